@@ -1,0 +1,1 @@
+"""Live point classes, motion and actions from point cloud streams."""

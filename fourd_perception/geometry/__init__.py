@@ -1,0 +1,1 @@
+"""Everything that follows from the points alone, with no learned weights."""

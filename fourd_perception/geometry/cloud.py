@@ -1,0 +1,87 @@
+"""From a sensor's array of any length to its usable points, and a fixed number of candidates among them."""
+
+import functools
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.spatial.transform import Rotation
+
+Axes = Literal["optical", "body"]
+OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float32)
+MIN_POINTS = 16
+MAX_POINTS = 10_000_000
+
+
+class ValidPoints(NamedTuple):
+    points: np.ndarray  # (V, 3) float32, in the model's axes
+    rows: np.ndarray  # (V,) where each stood in the input
+
+
+def axes_rotation(source: str, target: str) -> np.ndarray:
+    if source not in ("optical", "body"):
+        raise ValueError(f"axes must be 'optical' or 'body', not {source!r}")
+    if source == target:
+        return np.eye(3, dtype=np.float32)
+    return OPTICAL_TO_BODY if source == "optical" else np.ascontiguousarray(OPTICAL_TO_BODY.T)
+
+
+def valid_points(points: np.ndarray, rotation: np.ndarray, near: float, far: float) -> ValidPoints:
+    """Keep the finite points within range. Drivers mark missing returns with NaN, infinity or zero."""
+    if points.ndim != 2 or points.shape[1] not in (3, 4) or points.dtype.kind not in "fiu":
+        raise ValueError(f"points must be numbers of shape (N, 3) or (N, 4), not {points.dtype} {points.shape}")
+    if len(points) > MAX_POINTS:
+        raise ValueError(f"the cloud has {len(points):,} points; the limit is {MAX_POINTS:,}")
+    with np.errstate(over="ignore"):
+        xyz = points[:, :3].astype(np.float32, copy=False)
+    kept, rows = np.empty((len(xyz), 3), np.float32), np.empty(len(xyz), np.int64)
+    count = _range_filter()(xyz, rotation, near, far, kept, rows)
+    if count < MIN_POINTS:
+        raise ValueError(
+            f"only {count} of {len(xyz)} points are finite and between {near:g} and {far:g} m from the sensor; "
+            f"at least {MIN_POINTS} are needed"
+        )
+    return ValidPoints(kept[:count], rows[:count])
+
+
+def candidate_rows(count: int, wanted: int) -> np.ndarray:
+    """Evenly spread rows. The jitter stops the stride from locking on to an image's width or a LiDAR's rings."""
+    return (_jittered_grid(wanted) * count).astype(np.int64)
+
+
+def deskew(points: np.ndarray, times: np.ndarray, motion: np.ndarray, interval: float) -> np.ndarray:
+    """Move points measured `times` seconds after the stamp to the stamp, if the sensor repeats its last motion."""
+    shares = (times / interval)[:, None]
+    turns = Rotation.from_rotvec(shares * Rotation.from_matrix(motion[:3, :3]).as_rotvec())
+    return (turns.apply(points) + shares * motion[:3, 3]).astype(np.float32)
+
+
+@functools.cache
+def _jittered_grid(size: int) -> np.ndarray:
+    steps = np.arange(size)
+    return (steps + steps**2 * (np.sqrt(5) - 1) / 2 % 1) / size
+
+
+@functools.cache
+def _range_filter():  # type: ignore[no-untyped-def]
+    from numba import types
+
+    # One signature for every stride, alignment and write flag: a new layout must not stall a live stream.
+    any_layout = types.Array(types.float32, 2, "A", readonly=True, aligned=False)
+    matrix = types.float32[:, ::1]
+    signature = types.int64(any_layout, matrix, types.float64, types.float64, matrix, types.int64[::1])
+    return njit(signature, cache=True, nogil=True)(_keep_in_range)
+
+
+def _keep_in_range(
+    points: np.ndarray, rotation: np.ndarray, near: float, far: float, kept: np.ndarray, rows: np.ndarray
+) -> int:
+    count = 0
+    for row in range(len(points)):
+        x, y, z = points[row, 0], points[row, 1], points[row, 2]
+        if near * near <= x * x + y * y + z * z <= far * far:  # False for NaN
+            for axis in range(3):
+                kept[count, axis] = rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2] * z
+            rows[count] = row
+            count += 1
+    return count
