@@ -6,51 +6,63 @@ import torch
 from torch import Tensor
 
 from .neighbours import nearest
+from .sampling import Sample, view_area
 from .transforms import apply, between, from_twist, rotate
 
 # Residuals beyond these shares of the range are outliers. The scale narrows as the fit closes in.
-ROBUST_SCALES = (0.03, 0.015, 0.006, 0.003, 0.003)
-DAMPING = 2e-3  # Directions that the scene does not pin down, as along a wall, stay where they were.
-MIN_OVERLAP = 0.4
-MIN_VIEW_AREA = 0.03  # In square radians of angular spread: a lone person makes 0.01, a full depth image 0.07.
+ROBUST_SCALES = (0.015, 0.008, 0.005, 0.004, 0.003)
+DAMPING = 6e-3  # Directions that the scene does not pin down, as along a wall, stay where they were.
+MIN_OVERLAP = 0.3
+FLAT_AREA = 4.0  # A sampled point on a large plane stands for more surface than another.
+NEW_TRUST = 0.6
+TRUST_RATE = 0.1
+MIN_VIEW_AREA = 0.03
 
 
 class Odometry(NamedTuple):
     pose: Tensor  # (4, 4) float64: the sensor in the frame of the stream's first cloud
     key_pose: Tensor
-    key_surface: Tensor  # (S, 6) points and normals; zeros before the first frame
+    key: Tensor  # (S, 8) point, normal, area and trust; zeros before the first frame
 
     @staticmethod
     def initial(samples: int, device: torch.device) -> "Odometry":
         eye = torch.eye(4, dtype=torch.float64, device=device)
-        return Odometry(eye, eye.clone(), torch.zeros(samples, 6, device=device))
+        return Odometry(eye, eye.clone(), torch.zeros(samples, 8, device=device))
 
 
-def track(state: Odometry, points: Tensor, normals: Tensor, view: Tensor) -> Odometry:
-    """Register (S, 3) points, whose cloud's evenly drawn points are `view`, and renew the key frame if need be."""
-    ranges = points.norm(dim=-1)
-    unit, centre = ranges.mean(), points.mean(0)
-    key_points = state.key_surface[None, :, :3]
-    to_key = between(state.pose, state.key_pose).float()
-    damping = DAMPING * len(points) * torch.eye(6, 7, device=points.device)
+def track(state: Odometry, sample: Sample, view: Tensor) -> Odometry:
+    """Register the key frame to the sample, and renew it if need be. `view` holds evenly drawn points of the cloud."""
+    key_points, key_normals, area, trust = state.key.split((3, 3, 1, 1), 1)
+    points = sample.surface[None, :, :3].contiguous()
+    ranges = key_points.norm(dim=-1, keepdim=True).clamp_min(0.1)
+    # Rotations are about the cloud's centre and scaled by its size, which sets them apart from translations.
+    centre, size = points[0].mean(0), points.norm(dim=-1).mean() / 4
+    damping = DAMPING * len(key_points) * torch.eye(6, 7, device=points.device)
+    from_key = between(state.key_pose, state.pose).float()
     for scale in ROBUST_SCALES:
-        # Solve in the current sensor's frame, about the cloud's centre, where rotation and translation separate.
-        match = state.key_surface[nearest(apply(to_key, points)[None], key_points)[0, :, 0]]
-        offsets = (match[:, :3] - to_key[:3, 3]) @ to_key[:3, :3] - points
-        key_normals = match[:, 3:] @ to_key[:3, :3]
-        planes = (normals + key_normals) / 2  # The mean normal is exact on curved surfaces too.
-        residuals = (offsets * planes).sum(-1)
-        agree = (normals * key_normals).sum(-1) > 0.8
-        weights = agree / (1 + (residuals / (scale * ranges)).square()).square()
-        rows = torch.cat([torch.linalg.cross((points - centre) / (unit / 4), planes), planes, residuals[:, None]], 1)
-        step = _solve((rows[:, :6] * weights[:, None]).T @ rows + damping)
-        turn = step[:3] / (unit / 4)
-        to_key = to_key @ from_twist(torch.cat([turn, step[3:] - torch.linalg.cross(turn, centre)]))
+        moved, normals = apply(from_key, key_points), rotate(from_key, key_normals)
+        match = sample.surface[nearest(moved[None], points)[0, :, 0]]
+        planes = (normals + match[:, 3:]) / 2  # The mean normal is exact on curved surfaces too.
+        residuals = ((match[:, :3] - moved) * planes).sum(-1, keepdim=True)
+        agree = planes.square().sum(-1, keepdim=True) > 0.9
+        fit = agree / (1 + (residuals / (scale * ranges)).square()).square()
+        rows = torch.cat([torch.linalg.cross((moved - centre) / size, planes), planes, residuals], 1)
+        step = _solve((rows[:, :6] * (fit * area * trust.square())).T @ rows + damping)
+        turn = step[:3] / size
+        from_key = from_twist(torch.cat([turn, step[3:] - torch.linalg.cross(turn, centre)])) @ from_key
+
     # A cloud that fills little of the view cannot tell the sensor's motion from its own.
-    pose = torch.where(_view_area(view) > MIN_VIEW_AREA, _orthonormal(state.key_pose @ to_key.double()), state.pose)
-    renew = weights.sum() < MIN_OVERLAP * len(points)
-    surface = torch.cat([points, normals], 1)
-    return Odometry(pose, torch.where(renew, pose, state.key_pose), torch.where(renew, surface, state.key_surface))
+    estimate = _orthonormal(state.key_pose @ between(torch.eye(4, device=points.device), from_key).double())
+    pose = torch.where(view_area(view) > MIN_VIEW_AREA, estimate, state.pose)
+    # Key points that keep failing to fit belong to something that moves.
+    key = torch.cat([state.key[:, :7], torch.lerp(trust, fit, TRUST_RATE)], 1)
+    renew = (fit * area).sum() <= MIN_OVERLAP * area.sum()
+    return Odometry(pose, torch.where(renew, pose, state.key_pose), torch.where(renew, key_frame(sample), key))
+
+
+def key_frame(sample: Sample) -> Tensor:
+    flat = sample.flat[:, None]
+    return torch.cat([sample.surface, torch.where(flat, FLAT_AREA, 1.0), torch.where(flat, 1.0, NEW_TRUST)], 1)
 
 
 def _solve(system: Tensor) -> Tensor:
@@ -59,13 +71,6 @@ def _solve(system: Tensor) -> Tensor:
     for pivot in range(6):
         system = torch.addr(system, eye[pivot] - system[:, pivot], system[pivot] / system[pivot, pivot])
     return system[:, 6]
-
-
-def _view_area(points: Tensor) -> Tensor:
-    rays = torch.nn.functional.normalize(points, dim=-1)
-    rays = rays - rays.mean(0)
-    spread = rays.T @ rays / len(rays)
-    return ((spread.diagonal().sum().square() - spread.square().sum()) / 2).clamp_min(0).sqrt()
 
 
 def _orthonormal(pose: Tensor) -> Tensor:

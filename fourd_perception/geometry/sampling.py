@@ -1,5 +1,7 @@
 """The fixed-size sample that stands for a cloud: dense on shaped things, sparse on flat ones."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -7,20 +9,65 @@ from torch.nn.functional import normalize
 from .neighbours import farthest_points, gather, nearest
 
 PROBES = 256
-FLAT_WEIGHT = 0.06  # A plane is sampled a quarter as finely, each way, as a shaped surface.
-SHAPED_ROUGHNESS = 0.04
+PLANE_GUESSES = 64
+FLAT_WEIGHT = 0.02  # Walls, floors and tables are sampled a seventh as finely, each way, as all else.
+LARGE_PLANE = 0.004  # in the unit of `view_area`
 
 
-def sample_surface(candidates: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """(B, C, 3) -> indices (B, count), points and normals (B, count, 3). Every prefix is a coarser sample."""
-    probes = candidates[:, :: candidates.shape[1] // PROBES]
-    _, roughness = fit_planes(probes, probes, 8)
-    shaped = gather(roughness[..., None], nearest(candidates, probes)[..., 0])[..., 0] / SHAPED_ROUGHNESS
+class Sample(NamedTuple):
+    """Every prefix of a sample is a coarser sample."""
+
+    indices: Tensor  # (S,) into the candidates
+    surface: Tensor  # (S, 6) points and normals
+    flat: Tensor  # (S,) whether the point lies on a large plane
+
+
+def sample_surface(candidates: Tensor, count: int) -> Sample:
+    """Choose `count` of the (C, 3) candidates."""
+    cloud = candidates[None]
+    normals, offsets = _large_planes(probes_of(cloud))
+    flat = torch.baddbmm(-offsets, cloud, normals.mT).abs_().amin(-1) < _depth_noise(cloud)[..., 0]
     # Depth noise and the gaps between returns grow with range, so the nearer scene deserves the finer sample.
-    weights = shaped.clamp(FLAT_WEIGHT, 1) / candidates.square().sum(-1).clamp_min(0.01)
-    indices = farthest_points(candidates, weights, count)
-    points = gather(candidates, indices)
-    return indices, points, fit_planes(points, candidates, 12)[0]
+    weights = torch.where(flat, FLAT_WEIGHT, 1.0) / cloud.square().sum(-1).clamp_min(0.01)
+    indices = farthest_points(cloud, weights, count)
+    points = gather(cloud, indices)
+    flat = flat[0, indices[0]]
+    # The planes that a flat point lies on give it a far steadier normal than its few neighbours do.
+    own = fit_planes(points, cloud, 12)[0]
+    lies_on = (torch.baddbmm(-offsets, points, normals.mT).abs() < _depth_noise(points)) & (own @ normals.mT > 0.7)
+    return Sample(
+        indices[0], torch.cat([points, normalize(lies_on.float() @ normals + 0.01 * own, dim=-1)], -1)[0], flat
+    )
+
+
+def probes_of(candidates: Tensor) -> Tensor:
+    return candidates[..., :: candidates.shape[-2] // PROBES, :]
+
+
+def view_area(points: Tensor) -> Tensor:
+    """How much of the view (..., N, 3) points fill, as the product of their two angular spreads in radians.
+
+    A lone person makes about 0.01, and a whole depth image 0.07.
+    """
+    rays = normalize(points, dim=-1)
+    rays = rays - rays.mean(-2, keepdim=True)
+    spread = rays.mT @ rays / rays.shape[-2]
+    return ((spread.diagonal(0, -2, -1).sum(-1).square() - spread.square().sum((-1, -2))) / 2).clamp_min(0).sqrt()
+
+
+def _large_planes(probes: Tensor) -> tuple[Tensor, Tensor]:
+    """Some probes propose their tangent planes, and all vote. A plane that loses is moved out of reach."""
+    normals, roughness = fit_planes(probes, probes, 8)
+    every = probes.shape[1] // PLANE_GUESSES
+    planes = normals[:, ::every].mT
+    offsets = (probes * normals).sum(-1)[:, None, ::every]
+    votes = ((probes @ planes - offsets).abs() < _depth_noise(probes)) & (normals @ planes > 0.99)
+    large = (votes.float().mean(1) * view_area(probes)[:, None] > LARGE_PLANE) & (roughness[:, ::every] < 0.01)
+    return planes.mT, torch.where(large[:, None], offsets, 1e4)
+
+
+def _depth_noise(points: Tensor) -> Tensor:
+    return (0.004 + 0.006 * points.square().sum(-1, keepdim=True)).clamp_max(0.12)
 
 
 def fit_planes(points: Tensor, cloud: Tensor, neighbours: int) -> tuple[Tensor, Tensor]:

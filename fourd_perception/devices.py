@@ -1,0 +1,35 @@
+"""Choosing a device, and the process-wide settings that our own commands and nodes run best with."""
+
+import ctypes
+
+import torch
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
+    if name == "cpu":
+        return torch.device("cpu")
+    kind, _, index = name.partition(":")
+    if kind != "cuda" or not (index or "0").isdigit():
+        raise ValueError(f"the device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+    if int(index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"there is no device {name!r}: PyTorch {torch.__version__} sees {torch.cuda.device_count()} GPUs"
+        )
+    return torch.device("cuda", int(index or 0))
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each large array back to the kernel, whose page faults cost more than our sums."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 1 << 30)
+
+
+def tune_for_streaming() -> None:
+    """A step's tensors are small. More threads gain it little, and stall it badly when another process is busy."""
+    keep_freed_memory()
+    torch.set_num_threads(1)

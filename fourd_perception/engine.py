@@ -1,0 +1,111 @@
+"""The fixed-shape part of a step: state in, state out. On CUDA it is captured once and replayed as one graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .geometry.observation import observe
+from .geometry.odometry import Odometry
+from .model.history import Frames
+from .model.network import Network, State
+from .model.tensors import leaves, map_tensors
+
+
+class Inputs(NamedTuple):
+    candidates: Tensor  # (C, 3)
+    pose: Tensor  # (4, 4) float64; read only if the pose is given
+    time: Tensor  # () float64 seconds since the stream began
+
+
+class StreamState(NamedTuple):
+    odometry: Odometry
+    network: State
+
+
+class Outputs(NamedTuple):
+    surface: Tensor  # (S, 6)
+    # The next four have a last row for invalid points.
+    labels: Tensor  # (S + 1,)
+    confidence: Tensor
+    moving: Tensor
+    velocity: Tensor  # (S + 1, 3)
+    summary: Tensor  # float64, so that one copy brings it all to the host: pose (16), onset (1), action scores
+
+
+def advance(network: Network, inputs: Inputs, state: StreamState, pose_given: bool) -> tuple[Outputs, StreamState]:
+    sample, odometry = observe(
+        inputs.candidates, network.settings.samples, state.odometry, inputs.pose if pose_given else None
+    )
+    frames = Frames(sample.surface[None, None], odometry.pose[None, None], inputs.time[None, None])
+    prediction, network_state = network(frames, state.network)
+    confidence, labels = prediction.point_class[0].softmax(-1).max(-1)
+    moving = prediction.moving[0] > 0
+    per_point = labels + 1, confidence, moving, prediction.velocity[0] * moving[:, None]
+    padded = (torch.cat([values, torch.zeros_like(values[:1])]) for values in per_point)
+    summary = torch.cat([odometry.pose.flatten(), prediction.onset[0].sigmoid(), prediction.action[0, 0].softmax(-1)])
+    return Outputs(sample.surface, *padded, summary), StreamState(odometry, network_state)  # type: ignore[call-arg]
+
+
+class Engine:
+    """Holds the inputs and the state at fixed addresses, as a graph needs. The CPU takes the same path, uncaptured."""
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.network, self.device = network.to(device), device
+        settings = network.settings
+        self._initial = StreamState(Odometry.initial(settings.samples, device), self.network.initial_state(1))
+        self.state = map_tensors(torch.clone, self._initial)
+        noise = torch.rand(settings.candidates, 3, generator=torch.Generator().manual_seed(0)) + 1
+        self._staged = Inputs(noise, torch.eye(4, dtype=torch.float64), torch.zeros((), dtype=torch.float64))
+        self._inputs = self._staged
+        self._graphs: dict[bool, tuple[torch.cuda.CUDAGraph, Outputs]] = {}
+        if device.type == "cuda":
+            self._staged = map_tensors(Tensor.pin_memory, self._staged)
+            self._inputs = map_tensors(lambda staged: staged.to(device), self._staged)
+            with torch.cuda.device(device):
+                self._graphs = {pose_given: self._capture(pose_given) for pose_given in (False, True)}
+        self.reset()
+
+    @torch.inference_mode()
+    def run(self, candidates: np.ndarray, pose: np.ndarray | None, time: float) -> Outputs:
+        """The outputs hold until the next run. Read `summary` before then: that waits for the staged copies."""
+        self._staged.candidates.numpy()[:] = candidates
+        self._staged.time.fill_(time)
+        if pose is not None:
+            self._staged.pose.numpy()[:] = pose
+        if not self._graphs:
+            return self._advance_in_place(pose is not None)
+        graph, outputs = self._graphs[pose is not None]
+        with torch.cuda.device(self.device):
+            _overwrite(self._inputs, self._staged)
+            graph.replay()
+        return outputs
+
+    @torch.inference_mode()
+    def reset(self) -> None:
+        _overwrite(self.state, self._initial)
+
+    def _advance_in_place(self, pose_given: bool) -> Outputs:
+        outputs, state = advance(self.network, self._inputs, self.state, pose_given)
+        _overwrite(self.state, state)
+        return outputs
+
+    @torch.inference_mode()
+    def _capture(self, pose_given: bool) -> tuple[torch.cuda.CUDAGraph, Outputs]:
+        # Kernels compile and libraries allocate on first use, neither of which may happen during capture.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                self._advance_in_place(pose_given)
+        torch.cuda.current_stream().wait_stream(stream)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            outputs = self._advance_in_place(pose_given)
+        return graph, outputs
+
+
+def _overwrite(target: tuple, source: tuple) -> None:
+    for old, new in zip(leaves(target), leaves(source), strict=True):
+        old.copy_(new, non_blocking=True)

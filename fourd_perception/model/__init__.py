@@ -1,0 +1,1 @@
+"""The network, the segment decoder, and model folders."""

@@ -1,0 +1,55 @@
+"""A model is a folder: `model.yaml` and `weights.safetensors`. Loading one runs no code from it."""
+
+from pathlib import Path
+
+import safetensors.torch
+import yaml
+
+from ..io.files import atomically
+from .network import Network
+from .settings import Description
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+FORMAT_VERSION = 1
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.yaml"))
+
+
+def save_model(folder: Path, description: Description, network: Network) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with atomically(folder / "weights.safetensors") as path:
+        path.write_bytes(safetensors.torch.save({name: value.cpu() for name, value in network.state_dict().items()}))
+    with atomically(folder / "model.yaml") as path:
+        text = yaml.safe_dump(description.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        path.write_text(text, encoding="utf-8")
+
+
+def load_model(name_or_folder: str | Path) -> tuple[Description, Network]:
+    """A shipped name wins over a folder of that name in the working directory; write `./people` for the folder."""
+    folder = SHIPPED / name_or_folder if name_or_folder in shipped_names() else Path(name_or_folder).expanduser()
+    path = folder / "model.yaml"
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"{str(name_or_folder)!r} is neither a shipped model ({', '.join(shipped_names())}) "
+            "nor a folder with a model.yaml"
+        )
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    version = values.get("format_version") if isinstance(values, dict) else None
+    if version != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: "
+            "it is damaged, or needs a newer fourd_perception"
+        )
+    description = Description.parse(values, path)
+    network = Network(description)
+    path = folder / "weights.safetensors"
+    try:
+        network.load_state_dict(safetensors.torch.load_file(path))
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged, or does not belong with its model.yaml: {error}") from None
+    return description, network.eval().requires_grad_(False)

@@ -1,0 +1,78 @@
+"""Recent frames, brought into the current sensor's frame. Which ones are read follows from stamps, not counts."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..geometry.flow import residual_flow
+from ..geometry.neighbours import gather
+from ..geometry.transforms import apply, between, rotate
+
+KEPT_FRAMES = 32
+NEVER = -1e6
+
+
+class Frames(NamedTuple):
+    """T consecutive frames of each of B streams."""
+
+    surface: Tensor  # (B, T, S, 6) sampled points and their normals, in the sensor's frame
+    pose: Tensor  # (B, T, 4, 4) float64
+    time: Tensor  # (B, T) float64 seconds since the stream began
+
+    @staticmethod
+    def empty(batch: int, samples: int, device: torch.device) -> "Frames":
+        pose = torch.eye(4, dtype=torch.float64, device=device).repeat(batch, KEPT_FRAMES, 1, 1)
+        time = torch.full((batch, KEPT_FRAMES), NEVER, dtype=torch.float64, device=device)
+        return Frames(torch.zeros(batch, KEPT_FRAMES, samples, 6, device=device), pose, time)
+
+
+class Window(NamedTuple):
+    """Each frame with its past, in units of the token radius, about the frame's own centre. F is B times T."""
+
+    surfaces: Tensor  # (F, 1 + lags, S, 6): the frame, then the earlier ones
+    ages: Tensor  # (F, 1 + lags) seconds
+    velocity: Tensor  # (F, S, 3) units a second, without the sensor's motion
+    centre: Tensor  # (B, T, 3) in the sensor's frame
+    ego: Tensor  # (B, T, 4, 4) from the previous frame's sensor to this one's
+    interval: Tensor  # (B, T) seconds since the previous frame
+    elapsed: Tensor  # (B, T, KEPT_FRAMES + T) seconds since each known frame; huge for those that may not be read
+
+    @property
+    def points(self) -> Tensor:
+        return self.surfaces[:, 0, :, :3]
+
+
+def look_back(history: Frames, frames: Frames, lags: Tensor, radius: float) -> tuple[Window, Frames]:
+    length = frames.time.shape[1]
+    known = Frames(*(torch.cat(pair, 1) for pair in zip(history, frames, strict=True)))
+
+    # The earlier frame nearest to each lag. A stream's first frame has none, and stands in for them itself.
+    back = torch.arange(length, device=lags.device)[:, None] - torch.arange(-KEPT_FRAMES, length, device=lags.device)
+    elapsed = (frames.time[:, :, None] - known.time[:, None]).float()
+    elapsed = torch.where((back >= 0) & (back <= KEPT_FRAMES), elapsed, -NEVER)
+    misfit = torch.where(back[:, None] == 0, 1e3, (elapsed[:, :, None] - lags[:, None]).abs())
+    chosen = misfit.argmin(-1)  # (B, T, lags)
+    ages = elapsed.gather(2, chosen).flatten(0, 1)
+
+    points = frames.surface[..., :3]
+    centre = points.mean(2)
+    motion = between(gather(known.pose.flatten(2), chosen).unflatten(-1, (4, 4)), frames.pose[:, :, None]).float()
+    earlier = gather(known.surface.flatten(2), chosen).unflatten(-1, (-1, 6))
+    earlier_points = (apply(motion, earlier[..., :3]) - centre[:, :, None, None]) / radius
+    earlier = torch.cat([earlier_points, rotate(motion, earlier[..., 3:])], -1).flatten(0, 1)
+    points = ((points - centre[:, :, None]) / radius).flatten(0, 1)
+    current = torch.cat([points, frames.surface[..., 3:].flatten(0, 1)], -1)
+
+    ego = between(known.pose[:, -length - 1 : -1], frames.pose).float()
+    ego[..., :3, 3] /= radius
+    window = Window(
+        surfaces=torch.cat([current[:, None], earlier], 1),
+        ages=torch.nn.functional.pad(ages, (1, 0)),
+        velocity=residual_flow(points, earlier[:, 0]) / ages[:, 0, None, None].clamp_min(0.01),
+        centre=centre / radius,
+        ego=ego,
+        interval=(frames.time - known.time[:, -length - 1 : -1]).float().clamp_max(1),
+        elapsed=elapsed,
+    )
+    return window, Frames(*(field[:, -KEPT_FRAMES:] for field in known))

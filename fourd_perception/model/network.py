@@ -1,0 +1,63 @@
+"""The whole network. Training gives it many frames of many streams, and the live step one frame of one."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .backbone import Backbone
+from .blocks import exact
+from .heads import ActionHead, PointHead
+from .history import Frames, look_back
+from .memory import Scene, SceneMemory
+from .settings import Description
+from .timeline import FRAME_WIDTH, Past, Timeline
+
+
+class State(NamedTuple):
+    history: Frames
+    scene: Scene
+    past: Past
+
+
+class Prediction(NamedTuple):
+    action: Tensor  # (B, T, actions) logits
+    onset: Tensor  # (B, T) logit that the action has just begun
+    point_class: Tensor  # (F, S, classes - 1) logits; `unlabelled` is never predicted
+    moving: Tensor  # (F, S) logit
+    velocity: Tensor  # (F, S, 3) m/s
+
+
+class Network(nn.Module):
+    lags: Tensor
+
+    def __init__(self, description: Description) -> None:
+        super().__init__()
+        self.settings = settings = description.network
+        self.register_buffer("lags", torch.tensor(settings.lags), persistent=False)
+        self.backbone = Backbone(settings)
+        self.memory = SceneMemory(settings)
+        self.timeline = Timeline(settings.width)
+        self.action_head = ActionHead(FRAME_WIDTH, len(description.action_classes))
+        self.point_head = PointHead(settings.width, len(description.point_classes) - 1)
+
+    def initial_state(self, batch: int) -> State:
+        device = self.lags.device
+        return State(
+            Frames.empty(batch, self.settings.samples, device),
+            Scene.empty(batch, self.settings.tokens, device),
+            Past.empty(batch, device),
+        )
+
+    def forward(self, frames: Frames, state: State, labelled: slice = slice(None)) -> tuple[Prediction, State]:
+        """`labelled` picks the frames, among all B times T, whose points get answers. Training needs only some."""
+        with exact(frames.surface):
+            window, history = look_back(state.history, frames, self.lags, self.settings.radius)
+        tokens, scene = self.memory(state.scene, self.backbone(window), window)
+        summaries, past = self.timeline(tokens, state.past, window)
+        action, onset = self.action_head(summaries)
+        point_class, moving, velocity = self.point_head(
+            tokens[labelled], window.surfaces[labelled, 0], window.velocity[labelled]
+        )
+        prediction = Prediction(action, onset, point_class, moving, velocity * self.settings.radius)
+        return prediction, State(history, scene, past)

@@ -1,0 +1,80 @@
+"""Everything that defines a model besides its weights. It is saved as `model.yaml`."""
+
+import difflib
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from ..geometry.kernels import MAX_POINTS
+
+IDLE = "idle"
+UNLABELLED = "unlabelled"
+Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+SettingsType = TypeVar("SettingsType", bound="Settings")
+
+
+class Settings(BaseModel):
+    """Typed settings whose errors name the key, and suggest one for a misspelling."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, 1)
+                hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return values
+
+    @classmethod
+    def parse(cls: type[SettingsType], values: object, source: object) -> SettingsType:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = [(".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()]
+            text = "; ".join(f"{key}: {fault}" if key else fault for key, fault in faults)
+            raise ValueError(f"{source}: {text}") from None
+
+
+class NetworkSettings(Settings):
+    candidates: int = Field(default=2048, ge=256, le=MAX_POINTS)  # drawn evenly from the cloud
+    samples: int = Field(default=512, ge=32, le=MAX_POINTS)  # chosen among the candidates; the network sees these
+    anchors: int = Field(default=48, ge=4, le=1024)  # tokens made from each frame
+    tokens: int = Field(default=64, ge=4, le=2048)  # tokens kept in the scene memory
+    radius: PositiveFloat = 0.15  # metres that a token spans: the network's unit of length
+    lags: tuple[PositiveFloat, ...] = Field(
+        default=(0.07, 0.2, 0.4), min_length=1
+    )  # seconds back; the first gives the flow
+    width: int = Field(default=96, ge=16, multiple_of=16)
+    layers: PositiveInt = 1
+    memory: tuple[Literal["geometry", "motion"], ...] = ("geometry", "motion")
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> "NetworkSettings":
+        if not self.anchors <= self.samples <= self.candidates:
+            raise ValueError("anchors may not exceed samples, nor samples candidates")
+        return self
+
+
+class DecoderSettings(Settings):
+    """Costs are in seconds times log-probability, so that they hold at any frame rate."""
+
+    min_switch_cost: PositiveFloat = 0.05  # where the network sees a new action begin
+    max_switch_cost: PositiveFloat = 0.8  # where it does not
+    min_duration: PositiveFloat = 0.3
+
+
+class Description(Settings):
+    format_version: int = 1
+    name: str
+    point_classes: dict[str, Colour]  # name -> colour, in index order; the first is `unlabelled`
+    action_classes: list[str]
+    axes: Literal["optical", "body"] = "optical"
+    range_m: tuple[PositiveFloat, PositiveFloat]
+    rate_hz: PositiveFloat
+    moving_speed: PositiveFloat = 0.3  # m/s above which a point counts as moving
+    training_data: str
+    network: NetworkSettings = NetworkSettings()
+    decoder: DecoderSettings = DecoderSettings()

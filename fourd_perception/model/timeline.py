@@ -1,0 +1,73 @@
+"""One feature for each frame, read together with those of the frames before it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .blocks import HEADS, TransformerLayer, max_pool, mlp
+from .history import KEPT_FRAMES, Window
+
+FRAME_WIDTH = 160
+TRACE_LAYERS = 2
+ATTENTION_SPAN_S = 1.03
+
+
+class Past(NamedTuple):
+    traces: Tensor  # (B, TRACE_LAYERS, FRAME_WIDTH)
+    frames: Tensor  # (B, KEPT_FRAMES, FRAME_WIDTH): the transformer's cache
+
+    @staticmethod
+    def empty(batch: int, device: torch.device) -> "Past":
+        return Past(*(torch.zeros(batch, count, FRAME_WIDTH, device=device) for count in (TRACE_LAYERS, KEPT_FRAMES)))
+
+
+class Trace(nn.Module):
+    """Half its channels hold their recent peak and half their recent mean, for a time that each frame sets anew."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(FRAME_WIDTH)
+        self.value_and_rate = nn.Linear(FRAME_WIDTH, 2 * FRAME_WIDTH)
+        self.dropout = nn.Dropout(0.15)
+        self.mix = mlp(2 * FRAME_WIDTH, FRAME_WIDTH, FRAME_WIDTH)
+        self.rate_offset = nn.Parameter(torch.linspace(-6, -1, FRAME_WIDTH // 2).repeat(2))
+
+    def forward(self, frames: Tensor, state: Tensor, interval: Tensor) -> tuple[Tensor, Tensor]:
+        normed = self.norm(frames)
+        values, rates = self.value_and_rate(normed).float().chunk(2, -1)
+        # Nothing is held for more than a few seconds, so a long stream looks just like a short one.
+        keep = torch.exp(-interval[..., None] * (0.2 + 40 * torch.sigmoid(rates + self.rate_offset)))
+        is_peak = torch.arange(FRAME_WIDTH, device=frames.device) < FRAME_WIDTH // 2
+        floor = torch.where(is_peak, values, -1e4)
+        added = torch.where(is_peak, 0, (1 - keep) * values)
+        states = []
+        for kept, add, least in zip(keep.unbind(1), added.unbind(1), floor.unbind(1), strict=True):
+            state = torch.addcmul(add, kept, state).maximum(least)
+            states.append(state)
+        return frames + self.mix(self.dropout(torch.cat([normed, torch.stack(states, 1)], -1))), state
+
+
+def recency_bias(elapsed: Tensor) -> Tensor:
+    """(B, T, N) seconds -> (B, HEADS, T, N) attention bias. Each head looks further back than the one before."""
+    slopes = -12 * torch.logspace(0, HEADS - 1, HEADS, 0.3, device=elapsed.device)
+    return torch.where(elapsed[:, None] <= ATTENTION_SPAN_S, elapsed[:, None] * slopes[:, None, None], -torch.inf)
+
+
+class Timeline(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.widen = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, FRAME_WIDTH))
+        self.traces = nn.ModuleList(Trace() for _ in range(TRACE_LAYERS))
+        self.transformer = TransformerLayer(FRAME_WIDTH)
+
+    def forward(self, tokens: Tensor, past: Past, window: Window) -> tuple[Tensor, Past]:
+        """(F, A, width) -> (B, T, FRAME_WIDTH)."""
+        frames = max_pool(self.widen(tokens)).unflatten(0, window.interval.shape).float()
+        traces = []
+        for index, trace in enumerate(self.traces):
+            frames, held = trace(frames, past.traces[:, index], window.interval)
+            traces.append(held)
+        known = torch.cat([past.frames, frames], 1)
+        summaries = self.transformer(frames, recency_bias(window.elapsed), known)
+        return summaries, Past(torch.stack(traces, 1), known[:, -KEPT_FRAMES:])

@@ -1,0 +1,62 @@
+"""What one step tells of one cloud."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .engine import Outputs
+from .geometry.cloud import ValidPoints
+from .geometry.neighbours import nearest_surface
+from .model.decoder import Segment
+
+
+class PerPoint(NamedTuple):
+    labels: Tensor
+    confidence: Tensor
+    moving: Tensor
+    velocity: Tensor
+
+
+@torch.inference_mode()
+def carry_back(outputs: Outputs, valid: ValidPoints, count: int, rotation: Tensor) -> PerPoint:
+    """Give each of the `count` input points the answers of the sampled point whose surface it lies on."""
+    points, rows = (torch.from_numpy(array).to(rotation.device) for array in valid)
+    owners = nearest_surface(points[None], *outputs.surface[None].split(3, -1))[0]
+    if len(rows) < count:
+        owners = owners.new_full((count,), len(outputs.surface)).index_copy_(0, rows, owners)
+    answers = outputs.labels.int(), outputs.confidence, outputs.moving, outputs.velocity @ rotation
+    return PerPoint(*(values.index_select(0, owners) for values in answers))
+
+
+@dataclass(frozen=True)
+class Result:
+    """Per-point arrays have a row for each input row, in order. On a GPU each is copied over when first read."""
+
+    pose: np.ndarray  # (4, 4) the sensor in the frame of the stream's first cloud
+    action: str | None  # the best guess now, with no delay
+    action_scores: np.ndarray | None  # probabilities, in the order of `action_classes`
+    segments: list[Segment]  # those that this frame finished
+    stream_id: int  # rises whenever the memory is cleared
+    _per_point: PerPoint = field(repr=False)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Index into `point_classes`; 0 for invalid points."""
+        return self._per_point.labels.cpu().numpy()
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return self._per_point.confidence.cpu().numpy()
+
+    @cached_property
+    def moving(self) -> np.ndarray:
+        return self._per_point.moving.cpu().numpy()
+
+    @cached_property
+    def velocity(self) -> np.ndarray:
+        """(N, 3) m/s in the sensor's axes, without the sensor's own motion; zero where not `moving`."""
+        return self._per_point.velocity.cpu().numpy()
