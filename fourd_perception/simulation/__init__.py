@@ -1,0 +1,1 @@
+"""Labelled synthetic scenes, for the demo, the tests and training."""

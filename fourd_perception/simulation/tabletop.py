@@ -1,0 +1,80 @@
+"""A hand at work on a table, seen by a swaying RGB-D camera. An episode follows from its seed alone."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..io.recording import Frame, Recording
+from . import props
+from .camera import FLOW_INTERVAL_S, Camera, looking_at
+from .props import POINT_CLASSES
+from .renderer import placed
+from .script import ACTIONS, Arrangement, Script, free_spot
+
+__all__ = ["ACTIONS", "POINT_CLASSES", "episode"]
+
+RATE_HZ = 15
+MOVING_SPEED = 0.05
+FIRST_TRAINING_SEED = 1_000_000  # Lower seeds are never trained on.
+FIRST_STAMP_NS = 1_700_000_000 * 10**9
+
+
+def episode(seed: int, seconds: float = 8, rate_hz: float = RATE_HZ, size: tuple[int, int] = (160, 120)) -> Recording:
+    return Recording(f"tabletop_{seed}", partial(_frames, seed, seconds, rate_hz, size), tuple(POINT_CLASSES))
+
+
+def fingerprint() -> str:
+    """Changes whenever the simulator does."""
+    return hashlib.sha256(
+        b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    ).hexdigest()
+
+
+def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int]) -> Iterator[Frame]:
+    rng, script_rng, camera_rng = (np.random.default_rng([seed, part]) for part in range(3))
+    hand, room = props.Hand(rng), props.room(rng)
+    laptop = props.Laptop(free_spot(0, [], rng) * [0.5, 1, 1] + [0.1, 0, 0], rng) if rng.random() < 0.7 else None
+    things = [props.loose(kind, rng) for kind in rng.permutation(props.LOOSE_KINDS * 2)[: rng.integers(2, 6)]]
+    start = rng.uniform(0, 6)  # part way through a task, so that the clock tells nothing
+    script = Script(things, laptop, start + seconds, script_rng)
+    camera, viewpoint = Camera(*size, camera_rng), _Viewpoint(rng)
+    fixed = room + ([laptop.base] if laptop else [])
+    solids = (
+        fixed + hand.solids + [solid for thing in things for solid in thing.solids] + ([laptop.lid] if laptop else [])
+    )
+
+    def poses(now: Arrangement) -> np.ndarray:
+        carried = [
+            placed(at) @ solid.pose for thing, at in zip(things, now.things, strict=True) for solid in thing.solids
+        ]
+        lid = [laptop.hinge(now.lid) @ laptop.lid.pose] if laptop else []
+        return np.array([solid.pose for solid in fixed] + hand.poses(now.hand, now.grip) + carried + lid)
+
+    for index in range(round(seconds * rate_hz)):
+        time = index / rate_hz
+        action, now = script.at(start + time)
+        before = poses(script.at(start + time - FLOW_INTERVAL_S)[1])
+        frame = camera.capture(viewpoint.at(time), solids, poses(now), before, FIRST_STAMP_NS + round(time * 1e9))
+        frame.action = action
+        yield frame
+
+
+class _Viewpoint:
+    """Somewhere behind or beside the person, drifting and trembling as a head-worn camera does."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        bearing, elevation, distance = rng.uniform([-1.0, 0.7, 0.75], [1.0, 1.15, 1.05])
+        self.target = rng.uniform([-0.1, -0.04, 0.03], [-0.02, 0.04, 0.07])
+        way = [-np.cos(bearing) * np.cos(elevation), np.sin(bearing) * np.cos(elevation), np.sin(elevation)]
+        self.eye = self.target + distance * np.array(way)
+        reach = np.array([0.06, 0.06, 0.04, 0.03, 0.03, 0.01, 0.06]) * rng.uniform(0, 1.2)
+        self.amplitudes = np.array([[1], [0.3], [0.04]]) * reach * rng.uniform(0.3, 1, (3, 7))
+        self.frequencies = np.array([[0.5], [1.5], [6]]) * rng.uniform(0.6, 1.4, (3, 7))
+        self.phases = rng.uniform(0, 2 * np.pi, (3, 7))
+
+    def at(self, time: float) -> np.ndarray:
+        sway = (self.amplitudes * np.sin(self.frequencies * time + self.phases)).sum(0)
+        return looking_at(self.eye + sway[:3], self.target + sway[3:6], sway[6])
