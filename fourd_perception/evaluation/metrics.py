@@ -1,0 +1,80 @@
+"""Action segmentation and point segmentation scores, in percent."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+OVERLAPS = (10, 25, 50)
+
+
+class Run(NamedTuple):
+    label: str
+    start: int
+    end: int  # exclusive
+
+
+def runs(labels: Sequence[str]) -> list[Run]:
+    found, start = [], 0
+    for label, group in groupby(labels):
+        found.append(Run(label, start, start + len(list(group))))
+        start = found[-1].end
+    return found
+
+
+def edit_score(predicted: list[Run], true: list[Run]) -> float:
+    """100 less the Levenshtein distance between the two orders of actions, as a share of the longer."""
+    wanted, steps = np.array([run.label for run in true], object), np.arange(len(true) + 1)
+    row = steps
+    for count, run in enumerate(predicted, 1):
+        row = np.r_[count, np.minimum(row[1:] + 1, row[:-1] + (wanted != run.label))]
+        row = np.minimum.accumulate(row - steps) + steps
+    return 100 * (1 - float(row[-1]) / max(len(predicted), len(true), 1))
+
+
+def hits(predicted: list[Run], true: list[Run], overlap: float) -> int:
+    """Each prediction claims the true run of its class that it overlaps best, and has no second choice."""
+    if not true:
+        return 0
+    labels, starts, ends = (np.array(column) for column in zip(*true, strict=True))
+    claimed = set()
+    for run in predicted:
+        shared = np.minimum(ends, run.end) - np.maximum(starts, run.start)
+        ratios = shared / (np.maximum(ends, run.end) - np.minimum(starts, run.start)) * (labels == run.label)
+        if ratios.max() >= overlap:
+            claimed.add(int(ratios.argmax()))
+    return len(claimed)
+
+
+def accuracy(predicted: Sequence[Sequence[str]], true: Sequence[Sequence[str]]) -> float:
+    """Pooled over the frames of all recordings."""
+    pairs = [pair for recording in zip(predicted, true, strict=True) for pair in zip(*recording, strict=True)]
+    return 100 * sum(guess == answer for guess, answer in pairs) / len(pairs)
+
+
+def segment_scores(
+    predicted: Sequence[Sequence[str]], true: Sequence[Sequence[str]], background: str | None = None
+) -> dict[str, float]:
+    """Edit, averaged over recordings, and F1, pooled over them. Runs of `background` are not segments."""
+    pairs = [
+        tuple([run for run in runs(labels) if run.label != background] for labels in recording)
+        for recording in zip(predicted, true, strict=True)
+    ]
+    scores = {"edit": float(np.mean([edit_score(*pair) for pair in pairs]))}
+    total = sum(len(guesses) + len(answers) for guesses, answers in pairs)
+    for overlap in OVERLAPS:
+        found = sum(hits(guesses, answers, overlap / 100) for guesses, answers in pairs)
+        scores[f"f1@{overlap}"] = 200 * found / total if total else 100.0
+    return scores
+
+
+def confusion(predicted: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
+    """Counts, with the truth in rows."""
+    return np.bincount(true.astype(np.int64) * classes + predicted, minlength=classes**2).reshape(classes, classes)
+
+
+def class_ious(counts: np.ndarray) -> np.ndarray:
+    """NaN for a class that is absent from the truth."""
+    right, present = counts.diagonal(), counts.sum(1)
+    return np.where(present > 0, 100 * right / np.maximum(present + counts.sum(0) - right, 1), np.nan)

@@ -1,0 +1,1 @@
+"""Point clouds, bags and label files, with no ROS."""

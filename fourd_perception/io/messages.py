@@ -1,0 +1,117 @@
+"""Our outputs as messages. The node and `fourd replay` build the same ones, from rclpy's classes or rosbags'."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL.ImageColor import getrgb
+from scipy.spatial.transform import Rotation
+
+from .pointcloud import DATATYPES
+
+if TYPE_CHECKING:
+    from ..model.decoder import Segment
+    from ..model.settings import Description
+    from ..result import Result
+
+XYZ = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
+LABELLED = np.dtype([*XYZ, ("rgb", "<f4"), ("label", "<u4"), ("confidence", "<f4"), ("moving", "u1")], align=True)
+ODOMETRY_FRAME = "fourd_odom"
+_DATATYPE_CODES = {np.dtype(kind): code for code, kind in DATATYPES.items()}
+
+
+def pack_colours(colours: np.ndarray) -> np.ndarray:
+    """(N, 3) bytes -> the bits 0x00RRGGBB, typed as the float that ROS and PCL expect."""
+    return (colours.astype("<u4") @ np.array([1 << 16, 1 << 8, 1], "<u4")).view("<f4")
+
+
+def with_points(points: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A record array that starts with these points as x, y and z."""
+    records = np.zeros(len(points), dtype)
+    for axis, name in enumerate("xyz"):
+        records[name] = points[:, axis]
+    return records
+
+
+class Messages:
+    """`make("package/msg/Type", **fields)` builds a message, and takes NumPy arrays for sequences."""
+
+    def __init__(self, make: Callable[..., Any]) -> None:
+        self.make = make
+
+    def time(self, stamp_ns: int) -> Any:
+        return self.make("builtin_interfaces/msg/Time", sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
+
+    def header(self, stamp_ns: int, frame: str) -> Any:
+        return self.make("std_msgs/msg/Header", stamp=self.time(stamp_ns), frame_id=frame)
+
+    def cloud(self, header: Any, records: np.ndarray, height: int = 1, is_dense: bool = True) -> Any:
+        fields = [
+            self.make("sensor_msgs/msg/PointField", name=name, offset=at, datatype=_DATATYPE_CODES[kind], count=1)
+            for name, (kind, at, *_) in (records.dtype.fields or {}).items()
+        ]
+        width = len(records) // height
+        return self.make(
+            "sensor_msgs/msg/PointCloud2", header=header, height=height, width=width, fields=fields, is_bigendian=False,
+            point_step=records.itemsize, row_step=width * records.itemsize, data=records.view("u1"), is_dense=is_dense,
+        )  # fmt: skip
+
+    def geometry(self, kind: str, values: Any) -> Any:
+        return self.make(f"geometry_msgs/msg/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
+
+    def odometry(self, header: Any, pose: np.ndarray) -> Any:
+        """Only the pose is estimated. The twist's huge variance tells a filter to leave it out."""
+        make, still = self.make, self.geometry("Vector3", (0, 0, 0))
+        turn = self.geometry("Quaternion", Rotation.from_matrix(pose[:3, :3]).as_quat())
+        where = make("geometry_msgs/msg/Pose", position=self.geometry("Point", pose[:3, 3]), orientation=turn)
+        twist = make("geometry_msgs/msg/Twist", linear=still, angular=still)
+        return make(
+            "nav_msgs/msg/Odometry",
+            header=make("std_msgs/msg/Header", stamp=header.stamp, frame_id=ODOMETRY_FRAME),
+            child_frame_id=header.frame_id,
+            pose=make("geometry_msgs/msg/PoseWithCovariance", pose=where, covariance=np.zeros(36)),
+            twist=make("geometry_msgs/msg/TwistWithCovariance", twist=twist, covariance=1e6 * np.eye(6).ravel()),
+        )
+
+    def classes(self, model: str, point_classes: dict[str, str], action_classes: list[str]) -> Any:
+        colours = [
+            self.make("std_msgs/msg/ColorRGBA", r=red / 255, g=green / 255, b=blue / 255, a=1.0)
+            for red, green, blue, *_ in map(getrgb, point_classes.values())
+        ]
+        return self.make(
+            "fourd_msgs/msg/ClassList",
+            model=model, point_classes=list(point_classes), point_colors=colours, action_classes=action_classes,
+        )  # fmt: skip
+
+
+class ResultMessages(Messages):
+    def __init__(self, make: Callable[..., Any], description: "Description") -> None:
+        super().__init__(make)
+        self.description = description
+        self._palette = pack_colours(np.array([getrgb(colour) for colour in description.point_classes.values()]))
+
+    def model_classes(self) -> Any:
+        return self.classes(self.description.name, self.description.point_classes, self.description.action_classes)
+
+    def labelled_cloud(self, source: Any, points: np.ndarray, result: "Result") -> Any:
+        records = with_points(points, LABELLED)
+        records["rgb"], records["label"] = self._palette.take(result.labels), result.labels
+        records["confidence"], records["moving"] = result.confidence, result.moving
+        return self.cloud(source.header, records, source.height, is_dense=bool(result.labels.all()))
+
+    def static_cloud(self, header: Any, points: np.ndarray, result: "Result") -> Any:
+        return self.cloud(header, with_points(points[(result.labels > 0) & ~result.moving], np.dtype(XYZ)))
+
+    def action(self, header: Any, result: "Result", stream_id: int) -> Any:
+        scores = np.asarray(result.action_scores)
+        return self.make(
+            "fourd_msgs/msg/ActionState", header=header, stream_id=stream_id, label=result.action,
+            class_id=int(scores.argmax()), confidence=float(scores.max()), scores=scores,
+        )  # fmt: skip
+
+    def segment(self, header: Any, segment: "Segment", stream_id: int, number: int) -> Any:
+        return self.make(
+            "fourd_msgs/msg/ActionSegment", header=header, stream_id=stream_id, id=number, label=segment.label,
+            class_id=self.description.action_classes.index(segment.label), start=self.time(segment.start_ns),
+            end=self.time(segment.end_ns), confidence=segment.confidence, interrupted=segment.interrupted,
+        )  # fmt: skip

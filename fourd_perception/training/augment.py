@@ -1,0 +1,50 @@
+"""Other bodies, viewpoints, speeds and frame rates, made from prepared frames."""
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from .recipe import AugmentSettings
+
+
+def retime(views: np.ndarray, settings: AugmentSettings, rate_hz: float, rng: np.random.Generator) -> np.ndarray:
+    """(views, frames) -> (frames,) at `rate_hz`, played at a speed that wanders, with some frames dropped."""
+    times = views["time"][0]
+    span = times[-1] + 1e-3
+    speed = np.exp(rng.uniform(-1, 1) * np.log1p(settings.speed))
+    ticks = np.arange(0, span / speed, 1 / rate_hz)
+    ticks = ticks[(rng.random(len(ticks)) > 0.02) | (ticks == 0)]
+    wander = rng.uniform(-1, 1) * settings.speed * span / np.pi * np.sin(np.pi * ticks * speed / span)
+    shown = np.rint(np.interp(ticks * speed + wander, times, np.arange(len(times)))).astype(int)
+    frames = views[rng.integers(len(views), size=len(shown)), shown]
+    frames["time"] = ticks
+    frames["velocity"] = _scaled(frames["velocity"], speed)
+    return frames
+
+
+def random_view(settings: AugmentSettings, rng: np.random.Generator, amount: float = 1.0) -> np.ndarray:
+    """A 3x3 map that turns, scales and stretches."""
+    turn = Rotation.from_rotvec(np.radians(settings.turn_deg) * rng.uniform(-amount, amount, 3)).as_matrix()
+    sizes = np.exp(amount * (settings.scale * rng.uniform(-1, 1) + settings.stretch * rng.uniform(-1, 1, 3)))
+    return turn * sizes
+
+
+def deform(frames: np.ndarray, matrix: np.ndarray, pivot: np.ndarray, warp_m: float, rng: np.random.Generator) -> None:
+    """In place: map the points about `pivot`, and push them about by a smooth random field."""
+    linear = torch.tensor(matrix, dtype=torch.float32)
+    surface = torch.from_numpy(frames["surface"].copy()).float()
+    points = surface[..., :3] - torch.tensor(pivot, dtype=torch.float32)
+    if warp_m:
+        waves, phases, pushes = (torch.tensor(rng.normal(size=shape)).float() for shape in ((3, 8), 8, (8, 3)))
+        points = points + torch.sin(points @ (2.5 * waves) + 3 * phases) @ (pushes * warp_m / 2)
+    points = points @ linear.T + torch.tensor(pivot, dtype=torch.float32)
+    normals = torch.nn.functional.normalize(surface[..., 3:] @ linear.inverse(), dim=-1)
+    frames["surface"] = torch.cat([points, normals], -1).half().numpy()
+    frames["velocity"] = (torch.from_numpy(frames["velocity"].copy()).float() @ linear.T).half().numpy()
+    change = np.eye(4)
+    change[:3, :3] = matrix
+    frames["pose"] = change @ frames["pose"] @ np.linalg.inv(change)
+
+
+def _scaled(halves: np.ndarray, factor: float) -> np.ndarray:
+    return (torch.from_numpy(halves.copy()) * factor).numpy()  # NumPy's float16 arithmetic is very slow.

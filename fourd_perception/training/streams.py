@@ -1,0 +1,118 @@
+"""Long, augmented streams made of prepared clips. A stream follows from its seed alone, so a run can resume."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from ..model.settings import IDLE
+from .augment import deform, random_view, retime
+from .cache import IGNORE
+from .datasets import Dataset
+from .recipe import Recipe
+
+CLIPS_IN_A_STREAM = 8
+IDLE_AFTER_S = 1.5
+ONSET_S = 0.15  # for this long, an action counts as having just begun
+RATE_FACTORS, RATE_ODDS = (1, 2, 2 / 3), (0.75, 0.1, 0.15)
+
+
+class StreamMaker:
+    def __init__(self, clips: list[np.ndarray], dataset: Dataset, recipe: Recipe) -> None:
+        self.dataset, self.recipe, self.clips = dataset, recipe, clips
+        self.groups = defaultdict(list)
+        for recording, clip in zip(dataset.recordings, clips, strict=True):
+            self.groups[recording.group].append(clip)
+
+    def stream(self, number: int) -> np.ndarray:
+        rng = np.random.default_rng([self.recipe.seed, number])
+        augment = self.recipe.augment
+        rate_hz = self.dataset.rate_hz * rng.choice(RATE_FACTORS, p=RATE_ODDS)
+        index = rng.integers(len(self.clips))
+        if self.dataset.clips:
+            frames = self._join(self.groups[self.dataset.recordings[index].group], rate_hz, rng)
+        else:
+            frames = retime(self.clips[index], augment, rate_hz, rng)
+        mirror = np.diag([rng.choice([-1, 1]) if augment.mirror else 1, 1, 1])
+        deform(frames, random_view(augment, rng) @ mirror, np.zeros(3), 0, rng)
+
+        known = frames["action"] != IGNORE
+        frames["onset"][1:] |= (np.diff(frames["action"]) != 0) & known[1:] & known[:-1]
+        began = np.maximum.accumulate(np.where(frames["onset"], frames["time"], -np.inf))
+        frames["onset"] = frames["time"] - began < ONSET_S
+        return frames
+
+    def _join(self, clips: list[np.ndarray], rate_hz: float, rng: np.random.Generator) -> np.ndarray:
+        """One person's clips end to end, some with a spell of standing still before or after."""
+        augment, parts, clock = self.recipe.augment, [], 0.0
+        idle_odds = rng.choice([0, 0.3], p=[0.6, 0.4])
+        for index in rng.integers(len(clips), size=CLIPS_IN_A_STREAM):
+            clip = clips[index]
+            if rng.random() < idle_odds:
+                clip = self._with_stillness(clip, rng)
+            frames = retime(clip, augment, rate_hz, rng)
+            centre = frames["surface"][0, :, :3].astype(np.float32).mean(0)
+            # Some clips join with barely a seam, so that the jump is not the only sign of a new action.
+            amount = rng.choice([0, 0.3])
+            deform(frames, random_view(augment, rng, amount), centre, augment.warp_m if amount else 0, rng)
+            frames["time"] += clock
+            frames["onset"][0] = True
+            clock = frames["time"][-1] + 1 / rate_hz
+            parts.append(frames)
+        stream = np.concatenate(parts)
+        deform(stream, np.eye(3), np.zeros(3), augment.warp_m, rng)
+        return stream
+
+    def _with_stillness(self, clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Dwell on the clip's first or last frames, and call the person idle once they have been still for long."""
+        speeds = np.nan_to_num(np.linalg.norm(clip["velocity"][0].astype(np.float32), axis=-1))
+        active = np.flatnonzero((speeds > 2 * self.dataset.moving_speed).mean(1) > 0.04)
+        if not len(active):
+            return clip
+        rate, length = self.dataset.rate_hz, clip.shape[1]
+        wait = int(rng.uniform(2, 4.5) * rate)
+        sway = np.abs(np.arange(wait, 0, -1) // rng.integers(1, 4) % 6 - 3)
+        before = rng.random() < 0.5
+        if before:
+            order = np.r_[np.minimum(3 - sway, active[0] // 2), :length]
+        else:
+            order = np.r_[:length, length - 1 - np.minimum(3 - sway[::-1], (length - 1 - active[-1]) // 2)]
+        frames = clip[:, order]
+        frames["time"] = times = np.arange(len(order)) / rate
+        frames["velocity"][:, slice(wait) if before else slice(length, None)] = 0
+        if before:
+            still_for = np.where(times < times[wait + active[0]], times, -1)
+            frames["action"][:, still_for >= 0] = IGNORE
+        else:
+            still_for = times - times[active[-1]]
+            frames["action"][:, still_for > 1.0] = IGNORE
+        frames["action"][:, still_for > IDLE_AFTER_S - 0.2] = self.dataset.action_classes.index(IDLE)
+        return frames
+
+
+class Batches:
+    """Plays several streams side by side, a chunk at a time. When one ends, its lane starts the next."""
+
+    def __init__(self, maker: StreamMaker, lanes: int, chunk: int) -> None:
+        self.maker, self.chunk = maker, chunk
+        self.positions = [(lane - lanes, 0) for lane in range(lanes)]  # each lane's stream number and next frame
+        self._streams: dict[int, np.ndarray] = {}
+
+    def next(self) -> tuple[np.ndarray, list[bool]]:
+        """(lanes, chunk) frames, and which lanes have just begun a stream."""
+        chunks, fresh = [], []
+        for lane, (number, start) in enumerate(self.positions):
+            if number < 0 or start + self.chunk > len(self._stream(number)):
+                self._streams.pop(number, None)
+                number, start = number + len(self.positions), 0
+            frames = self._stream(number)[start : start + self.chunk]
+            if len(frames) < self.chunk:
+                raise ValueError(f"a recording has only {len(frames)} frames; lower the recipe's `chunk`")
+            chunks.append(frames)
+            fresh.append(start == 0)
+            self.positions[lane] = (number, start + self.chunk)
+        return np.stack(chunks), fresh
+
+    def _stream(self, number: int) -> np.ndarray:
+        if number not in self._streams:
+            self._streams[number] = self.maker.stream(number)
+        return self._streams[number]
