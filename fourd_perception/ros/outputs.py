@@ -1,0 +1,101 @@
+"""The node's publishers. A message is built only if somebody subscribes to it."""
+
+import array
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from fourd_msgs.msg import ActionSegment, ActionState, ClassList
+from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ..geometry.cloud import axes_rotation
+from ..io.messages import XYZ, ResultMessages, with_points
+from ..perceiver import Perceiver, Result, Segment
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TOPICS: dict[str, tuple[Any, Any]] = {
+    "labeled_cloud": (PointCloud2, 2), "static_cloud": (PointCloud2, 2), "scene_tokens": (PointCloud2, 2),
+    "action": (ActionState, 10), "action_segments": (ActionSegment, 100), "odometry": (Odometry, 10),
+    "markers": (MarkerArray, 2), "classes": (ClassList, LATCHED),
+}  # fmt: skip
+
+
+def make_message(kind: str, /, **fields: Any) -> Any:
+    module, _, name = kind.replace("/", ".").rpartition(".")
+    for key, value in fields.items():
+        if isinstance(value, np.ndarray) and key != "covariance":
+            # Given anything but an array.array, rclpy checks a sequence one element at a time.
+            fields[key] = array.array(value.dtype.char)
+            fields[key].frombytes(value.data.cast("B"))
+    return getattr(importlib.import_module(module), name)(**fields)
+
+
+class Outputs:
+    def __init__(self, node: Node, perceiver: Perceiver, view_frame: str) -> None:
+        self._node, self._perceiver, self._view_frame = node, perceiver, view_frame
+        self._messages = ResultMessages(make_message, perceiver.description)
+        self._publishers = {name: node.create_publisher(kind, f"~/{name}", qos) for name, (kind, qos) in TOPICS.items()}
+        self._publishers["classes"].publish(self._messages.model_classes())
+        self._to_body = axes_rotation(perceiver.axes, "body")
+        self._viewed: str | None = None
+        if view_frame:
+            from tf2_msgs.msg import TFMessage
+
+            self._publishers["tf"] = node.create_publisher(TFMessage, "/tf_static", LATCHED)
+
+    def publish_result(self, cloud: PointCloud2, points: np.ndarray, result: Result, stream_id: int) -> None:
+        header, messages = cloud.header, self._messages
+        if self._view_frame and header.frame_id not in ("", self._viewed):
+            self._publish_view_frame(header)
+        if result.action:
+            self._offer("action", lambda: messages.action(header, result, stream_id))
+        self._offer("labeled_cloud", lambda: messages.labelled_cloud(cloud, points, result))
+        self._offer("static_cloud", lambda: messages.static_cloud(header, points, result))
+        self._offer("odometry", lambda: messages.odometry(header, result.pose))
+        self._offer("scene_tokens", lambda: self._tokens(header))
+        if result.action:
+            self._offer("markers", lambda: self._caption(header, result))
+
+    def publish_segment(self, header: Header, segment: Segment, stream_id: int, number: int) -> None:
+        self._publishers["action_segments"].publish(self._messages.segment(header, segment, stream_id, number))
+
+    def close(self) -> None:
+        self._publishers["action_segments"].wait_for_all_acked(Duration(seconds=1))
+        for publisher in self._publishers.values():
+            self._node.destroy_publisher(publisher)
+
+    def _offer(self, topic: str, build: Callable[[], Any]) -> None:
+        if self._publishers[topic].get_subscription_count():
+            self._publishers[topic].publish(build())
+
+    def _tokens(self, header: Header) -> PointCloud2:
+        positions, ages = self._perceiver.scene_tokens()
+        records = with_points(positions, np.dtype([*XYZ, ("age", "<f4")]))
+        records["age"] = ages
+        return self._messages.cloud(header, records)
+
+    def _caption(self, header: Header, result: Result) -> MarkerArray:
+        """The action's name, floating above the scene."""
+        tokens = self._perceiver.scene_tokens()[0] @ self._to_body.T
+        size = self._perceiver.description.network.radius
+        place = np.array([*np.median(tokens[:, :2], 0), np.percentile(tokens[:, 2], 95) + 2 * size])
+        marker = Marker(header=header, ns="action", type=Marker.TEXT_VIEW_FACING, text=result.action)
+        marker.pose.position = self._messages.geometry("Point", place @ self._to_body)
+        marker.scale.z, marker.color = size, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+        marker.lifetime = Duration(seconds=2).to_msg()
+        return MarkerArray(markers=[marker])
+
+    def _publish_view_frame(self, header: Header) -> None:
+        """With it, one RViz config shows any sensor upright, even one that publishes no TF."""
+        link = make_message("geometry_msgs/msg/TransformStamped", header=header, child_frame_id=self._view_frame)
+        link.transform.rotation = self._messages.geometry("Quaternion", Rotation.from_matrix(self._to_body.T).as_quat())
+        self._publishers["tf"].publish(make_message("tf2_msgs/msg/TFMessage", transforms=[link]))
+        self._viewed = header.frame_id

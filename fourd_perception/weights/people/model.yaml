@@ -1,0 +1,59 @@
+format_version: 1
+name: people
+point_classes:
+  unlabelled: '#000000'
+  background: '#9aa0a6'
+  head: '#f2b134'
+  torso: '#3b7dd8'
+  arm: '#35b779'
+  hand: '#e8384f'
+  leg: '#8e6bd1'
+  foot: '#22c1d6'
+action_classes:
+- high_arm_wave
+- horizontal_arm_wave
+- hammer
+- hand_catch
+- forward_punch
+- high_throw
+- draw_x
+- draw_tick
+- draw_circle
+- hand_clap
+- two_hand_wave
+- side_boxing
+- bend
+- forward_kick
+- side_kick
+- jogging
+- tennis_swing
+- tennis_serve
+- golf_swing
+- pick_up_and_throw
+- idle
+axes: optical
+range_m:
+- 0.2
+- 8.0
+rate_hz: 15.0
+training_data: MSR-Action3D (Li, Zhang and Liu, 2010), subjects 1, 3, 4; research
+  use only
+network:
+  candidates: 2048
+  samples: 512
+  anchors: 48
+  tokens: 64
+  radius: 0.15
+  lags:
+  - 0.07
+  - 0.2
+  - 0.4
+  width: 96
+  layers: 1
+  memory:
+  - geometry
+  - motion
+decoder:
+  min_switch_cost: 0.05
+  max_switch_cost: 0.8
+  min_duration: 0.3

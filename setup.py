@@ -1,0 +1,41 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "fourd_perception"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Live point classes, motion and actions from point cloud streams",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["weights/*/*", "io/msg/*.msg", "evaluation/*.html"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.py")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+    ],
+    install_requires=[
+        "jinja2>=3",
+        "numba>=0.59",
+        "numpy>=1.23",
+        "pillow>=10.1",
+        "pydantic>=2",
+        "pyyaml",
+        "rosbags>=0.10.11",
+        "safetensors>=0.4",
+        "scipy>=1.10",
+        "torch>=2.3",
+        "tqdm",
+    ],
+    entry_points={
+        "console_scripts": [
+            f"fourd = {NAME}.cli:main",
+            f"perception_node = {NAME}.ros.process:perception_node",
+            f"bag_player = {NAME}.ros.process:bag_player",
+        ]
+    },
+)

@@ -1,0 +1,119 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+
+import pytest
+
+from fourd_perception.ros.isolation import isolate
+
+isolate()
+PATIENCE_S = 90
+
+
+class Probe:
+    """A user's node: it publishes clouds to ours and collects what comes back."""
+
+    def __init__(self, node):
+        self.node, self.heard, self.publisher = node, defaultdict(list), None
+
+    def listen(self, *names):
+        from diagnostic_msgs.msg import DiagnosticArray
+
+        from fourd_perception.ros.outputs import LATCHED, TOPICS
+
+        for name in names:
+            kind, topic = (TOPICS[name][0], f"/fourd_perception/{name}") if name in TOPICS else (DiagnosticArray, name)
+            self.node.create_subscription(kind, topic, self.heard[name].append, LATCHED if name == "classes" else 100)
+
+    def until(self, condition):
+        import rclpy
+
+        deadline = time.monotonic() + PATIENCE_S
+        while not (value := condition()):
+            assert time.monotonic() < deadline, "timed out"
+            rclpy.spin_once(self.node, timeout_sec=0.02)
+        return value
+
+    def connect(self, qos=10, topic="/points"):
+        from sensor_msgs.msg import PointCloud2
+
+        self.publisher = self.node.create_publisher(PointCloud2, topic, qos)
+        self.until(self.publisher.get_subscription_count)
+        self.status(lambda status, values: "received" in values)
+
+    def status(self, accept=lambda status, values: True):
+        """The first fresh diagnostic status that is accepted, and its values."""
+        if "/diagnostics" not in self.heard:
+            self.listen("/diagnostics")
+        reports = self.heard["/diagnostics"]
+        reports.clear()
+
+        def match():
+            pairs = [(s, {item.key: item.value for item in s.values}) for report in reports for s in report.status]
+            return next((pair for pair in pairs if accept(*pair)), None)
+
+        return self.until(match)
+
+    @staticmethod
+    def cloud(frame, rows=slice(None)):
+        import numpy as np
+
+        from fourd_perception.io.messages import XYZ, Messages, with_points
+        from fourd_perception.ros.outputs import make_message
+
+        messages, records = Messages(make_message), with_points(frame.points[rows], np.dtype(XYZ))
+        return messages.cloud(messages.header(frame.stamp_ns, "camera"), records, 120 if rows == slice(None) else 1)
+
+    def send(self, frames, rows=slice(None)):
+        """One at a time, each after the answer to the last, so that a slow machine skips none."""
+        for frame in frames:
+            count = len(self.heard["action"])
+            self.publisher.publish(self.cloud(frame, rows))
+            self.until(lambda count=count: len(self.heard["action"]) > count)
+
+    def call(self, kind, name, **fields):
+        client = self.node.create_client(kind, f"/fourd_perception/{name}")
+        self.until(client.service_is_ready)
+        self.status()  # By then the reply's path is matched too.
+        future = client.call_async(kind.Request(**fields))
+        self.until(future.done)
+        return future.result()
+
+
+@pytest.fixture
+def probe():
+    rclpy = pytest.importorskip("rclpy")
+    rclpy.init()
+    node = rclpy.create_node("probe")
+    yield Probe(node)
+    node.destroy_node()
+    rclpy.shutdown()
+
+
+@pytest.fixture
+def start_node(probe):
+    """Starts the installed executable, and checks afterwards that Ctrl-C ends it cleanly."""
+    processes = []
+
+    def start(**parameters):
+        prefixes = os.environ["AMENT_PREFIX_PATH"].split(os.pathsep)
+        path = next(filter(os.path.exists, (f"{prefix}/lib/fourd_perception/perception_node" for prefix in prefixes)))
+        settings = {"model": "tabletop", "device": "cpu", "input_timeout": 600} | parameters
+        arguments = [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
+        processes.append(subprocess.Popen([path, "--ros-args", *arguments], stderr=subprocess.PIPE, text=True))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        if process.returncode is None:
+            process.send_signal(signal.SIGINT)
+            try:
+                log = process.communicate(timeout=PATIENCE_S)[1]
+            finally:
+                process.kill()
+            print(log, file=sys.stderr)
+            assert process.returncode == 0
+            assert "Traceback" not in log

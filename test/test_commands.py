@@ -1,0 +1,120 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import yaml
+
+from fourd_perception import Perceiver
+from fourd_perception.cli import main
+from fourd_perception.io.bag import Bag, bag_writer
+from fourd_perception.io.pointcloud import read_field, read_points, stamp_ns, to_ns
+from fourd_perception.model.folder import SHIPPED
+
+
+def fourd(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def scores(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def messages(bag, topic):
+    return [message for _, message in Bag(bag).messages(topic)]
+
+
+@pytest.fixture
+def model(tmp_path):
+    return shutil.copytree(SHIPPED / "tabletop", tmp_path / "model")
+
+
+def test_replay_agrees_with_the_python_call(bag, frames, expected, tmp_path):
+    assert fourd("replay", bag, "--model", "tabletop", "--device", "cpu", "--out", tmp_path) == 0
+    results, segments = expected
+    clouds = messages(tmp_path / "bag", "/fourd_perception/labeled_cloud")
+    for cloud, frame, result in zip(clouds, frames, results, strict=True):
+        assert (stamp_ns(cloud), cloud.height, cloud.width) == (frame.stamp_ns, 120, 160)
+        np.testing.assert_array_equal(read_points(cloud), frame.points)
+        np.testing.assert_array_equal(read_field(cloud, "label"), result.labels)
+    sent = messages(tmp_path / "bag", "/fourd_perception/action_segments")
+    assert [(m.label, to_ns(m.start), to_ns(m.end)) for m in sent] == [
+        (s.label, s.start_ns, s.end_ns) for s in segments
+    ]
+    rows = list(csv.DictReader((tmp_path / "segments.csv").read_text().splitlines()))
+    assert [(row["recording"], row["label"]) for row in rows] == [("table", segment.label) for segment in segments]
+    assert scores(tmp_path)["frames"] == len(frames)
+
+
+def test_replay_reads_sqlite_and_keeps_earlier_results(tmp_path, capsys):
+    assert fourd("simulate", "--seconds", 1, "--storage", "sqlite3", "--out", tmp_path / "in") == 0
+    command = "replay", tmp_path / "in", "--model", "tabletop", "--out", tmp_path / "out"
+    assert fourd(*command) == 0
+    assert fourd(*command) == 1
+    assert "already exists" in capsys.readouterr().err
+    assert scores(tmp_path / "out")["frames"] == 15
+
+
+def test_replay_survives_a_malformed_cloud_and_a_rewind(bag, tmp_path):
+    clouds = messages(bag, "/camera/points")[:20]
+    clouds[3].data = clouds[3].data[:100]
+    with bag_writer(tmp_path / "in") as write:
+        for index, cloud in enumerate(clouds * 2):
+            write("/points", index, cloud)
+    assert fourd("replay", tmp_path / "in", "--model", "tabletop", "--out", tmp_path / "out") == 0
+    assert (scores(tmp_path / "out")["frames"], scores(tmp_path / "out")["dropped"]) == (38, 2)
+    actions = messages(tmp_path / "out/bag", "/fourd_perception/action")
+    assert [action.stream_id for action in actions] == [0] * 19 + [1] * 19
+
+
+def test_evaluate_scores_what_the_python_call_gives(bag, frames, expected, tmp_path):
+    assert fourd("evaluate", "--model", "tabletop", "--device", "cpu", "--data", bag, "--out", tmp_path) == 0
+    right = [result.action == frame.action for result, frame in zip(expected[0], frames, strict=True)]
+    assert scores(tmp_path)["accuracy"] == pytest.approx(100 * np.mean(right))
+    assert {"edit", "f1@10", "f1@25", "f1@50", "miou", "moving_iou", "videos"} <= set(scores(tmp_path))
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("data:image/png") == 6
+    assert "Truth" in page
+    assert "http" not in page.replace("data:image", "\n").split("<img")[0]
+
+
+def test_markup_in_a_class_name_stays_text(bag, model, tmp_path):
+    description = yaml.safe_load((model / "model.yaml").read_text())
+    description["action_classes"][0] = '"><script>x</script>'
+    (model / "model.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+    assert fourd("replay", bag, "--model", model, "--out", tmp_path / "out") == 0
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>x" not in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing"], "no bag at"),
+        ([__file__], "cannot read"),
+        (["BAG", "--topic", "/x"], "/camera/points"),
+        (["BAG", "--model", "nobody"], "people, tabletop"),
+        (["BAG", "--device", "tpu"], "must be 'auto'"),
+    ],
+)
+def test_mistakes_get_a_message_and_leave_nothing_behind(bag, tmp_path, capsys, arguments, cause):
+    assert fourd("replay", *(bag if word == "BAG" else word for word in arguments), "--out", tmp_path / "out") == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("weights.safetensors", "cut", "damaged"), ("model.yaml", "format_version: 99", "format version 99")],
+)
+def test_a_damaged_or_newer_model_is_named(model, name, content, cause):
+    (model / name).write_text(content)
+    with pytest.raises(ValueError, match=cause):
+        Perceiver.load(model)
+
+
+def test_people_on_a_real_stream(msr_folder, tmp_path):
+    assert fourd("evaluate", "--data", msr_folder, "--subjects", 4, "--out", tmp_path) == 0
+    assert scores(tmp_path)["f1@50"] > 70  # a training subject: this guards the path, not the model

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from fourd_perception import Perceiver
+from fourd_perception.engine import Engine, Inputs, advance
+from fourd_perception.io.recording import Recording
+from fourd_perception.model import memory
+from fourd_perception.model.history import Frames
+from fourd_perception.model.tensors import leaves, map_tensors
+from fourd_perception.training.cache import prepare
+from fourd_perception.training.datasets import open_dataset
+from fourd_perception.training.recipe import Recipe
+
+VARIANTS = [{}, {"memory": ()}, {"memory": ("motion",)}]
+
+
+class NoHostData(TorchDispatchMode):
+    """A tensor made from Python numbers is copied from the host, which a CUDA graph cannot capture."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        assert function is not torch.ops.aten.lift_fresh.default
+        return function(*args, **kwargs or {})
+
+
+def random_frames(length, rate_hz=15):
+    generator = torch.Generator().manual_seed(0)
+    surface = torch.rand(2, 1, 128, 6, generator=generator) + 0.05 * torch.rand(2, length, 128, 6, generator=generator)
+    pose = torch.eye(4, dtype=torch.float64).repeat(2, length, 1, 1)
+    pose[..., :3, 3] = 0.01 * torch.rand(2, length, 3, generator=generator)
+    return Frames(surface, pose, ((0.5 + torch.rand(2, length, generator=generator).double()) / rate_hz).cumsum(1))
+
+
+@torch.no_grad()
+def in_chunks(network, frames, chunk):
+    state, parts = network.initial_state(len(frames.time)), []
+    for start in range(0, frames.time.shape[1], chunk):
+        prediction, state = network(Frames(*(field[:, start : start + chunk] for field in frames)), state)
+        per_point = (values.unflatten(0, prediction.onset.shape) for values in prediction[2:5])
+        parts.append((prediction.action, prediction.onset, *per_point))
+    return [torch.cat(field, 1) for field in zip(*parts, strict=True)]
+
+
+@pytest.mark.parametrize("rate_hz", [15, 120])
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_frame_by_frame_equals_the_batched_pass(untrained, variant, rate_hz):
+    network, frames = untrained(**variant)[1], random_frames(40, rate_hz)
+    torch.testing.assert_close(in_chunks(network, frames, 1), in_chunks(network, frames, 40), atol=2e-3, rtol=0)
+
+
+def test_the_live_step_equals_training_on_the_same_recording(untrained, frames):
+    description, network = untrained()
+    recipe = Recipe(name="x", dataset="tabletop_simulator", network=description.network, range_m=description.range_m)
+    clip = prepare(Recording("x", lambda: iter(frames[:30])), open_dataset(recipe, None), recipe)
+    batch = Frames(*(torch.from_numpy(clip[name].copy()) for name in ("surface", "pose", "time")))
+    batched = in_chunks(network, batch._replace(surface=batch.surface.float()), 16)[0][0].softmax(-1)
+    perceiver = Perceiver(description, network, "cpu")
+    live = [perceiver.step(frame.points, frame.stamp_ns) for frame in frames[:30]]
+    np.testing.assert_allclose([result.pose for result in live], clip["pose"][0], atol=1e-9)
+    assert batched.std(0).mean() > 0.005
+    # The cache holds half precision.
+    np.testing.assert_allclose([result.action_scores for result in live], batched, atol=0.005)
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_changing_a_later_frame_changes_no_earlier_output(untrained, variant):
+    network, frames = untrained(**variant)[1], random_frames(12)
+    before = in_chunks(network, frames, 12)
+    frames.surface[:, 8] += 0.2 * torch.rand(2, 128, 6)
+    frames.pose[:, 8, 0, 3] += 0.1
+    for old, new in zip(before, in_chunks(network, frames, 12), strict=True):
+        assert torch.equal(old[:, :8], new[:, :8])
+        assert not torch.equal(old[:, 9:], new[:, 9:])
+
+
+@torch.no_grad()
+def test_the_state_keeps_its_size_and_stays_bounded(untrained):
+    network = untrained()[1]
+    initial = network.initial_state(2)
+    _, state = network(random_frames(150), initial)
+    assert [(leaf.shape, leaf.dtype) for leaf in leaves(state)] == [
+        (leaf.shape, leaf.dtype) for leaf in leaves(initial)
+    ]
+    assert 0 < state.scene.geometry.abs().max() <= 1
+    assert 0 < state.scene.motion.abs().max() <= 1
+
+
+@pytest.mark.parametrize("pose_given", [False, True])
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_the_step_never_reads_a_tensors_values(untrained, variant, pose_given):
+    """Fake tensors have no values, so this fails on anything that would break a CUDA graph by waiting for one."""
+    engine = Engine(untrained(**variant)[1], torch.device("cpu"))
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode, NoHostData(), torch.no_grad():
+        inputs = Inputs(torch.empty(512, 3), torch.empty(4, 4).double(), torch.empty(()).double())
+        outputs, state = advance(engine.network, inputs, map_tensors(mode.from_tensor, engine.state), pose_given)
+    assert outputs.labels.shape == (129,)
+    assert [leaf.shape for leaf in leaves(state)] == [leaf.shape for leaf in leaves(engine.state)]
+
+
+def test_tokens_follow_the_flow_only_where_there_is_some():
+    tokens, flow = torch.tensor([[[0.0, 0, 0], [9, 0, 0]]]), torch.tensor([[[0.0, 2, 0]]])
+    shifted = memory.shift(tokens, anchors=flow, flow=flow)
+    torch.testing.assert_close(shifted, torch.tensor([[[0.0, 2, 0], [9, 0, 0]]]), atol=0.11, rtol=0)
+
+
+def test_merging_keeps_hidden_tokens_and_gives_expired_slots_to_new_ones():
+    tokens, age = torch.tensor([[[0.0, 0, 0], [9, 0, 0], [0, 9, 0]]]), torch.tensor([[0, 1, memory.MAX_AGE]])
+    lineage = memory.merge(tokens, age, torch.tensor([[[0.1, 0, 0], [0, 0, 5]]]), torch.tensor([0.1]))
+    ages = {
+        tuple(at): round(age, 2) for at, age in zip(lineage.position[0].tolist(), lineage.age[0].tolist(), strict=True)
+    }
+    assert ages == {(0, 0, 0): 0, (9, 0, 0): 1.1, (0, 0, 5): 0}

@@ -1,0 +1,42 @@
+from collections import defaultdict
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from fourd_perception.evaluation.metrics import runs
+from fourd_perception.simulation import tabletop
+
+
+def in_world(frame):
+    return frame.points @ frame.pose[:3, :3].T + frame.pose[:3, 3]
+
+
+def test_a_seed_fixes_the_episode(frames):
+    again, other = (next(tabletop.episode(seed, 5).frames()) for seed in (7, 8))
+    np.testing.assert_array_equal(again.points, frames[0].points)
+    assert (other.labels != frames[0].labels).mean() > 0.05
+
+
+def test_poses_put_the_table_at_height_zero(frames):
+    for frame in frames[::20]:
+        assert np.median(np.abs(in_world(frame)[frame.labels == 2, 2])) < 0.003
+
+
+def test_true_velocity_leads_back_to_the_previous_frame(frames):
+    index = 1 + np.argmax([np.linalg.norm(frame.velocity, axis=1).sum() for frame in frames[1:]])
+    before, now = frames[index - 1], frames[index]
+    moving = np.linalg.norm(now.velocity, axis=1) > 0.1
+    earlier, points = KDTree(in_world(before)[before.labels > 2]), in_world(now)[moving]
+    traced = points - now.velocity[moving] @ now.pose[:3, :3].T / tabletop.RATE_HZ
+    assert earlier.query(traced)[0].mean() < 0.6 * earlier.query(points)[0].mean()
+
+
+def test_neither_the_clock_nor_the_duration_tells_the_action():
+    episodes = [[frame.action for frame in tabletop.episode(seed, 10, size=(16, 16)).frames()] for seed in range(30)]
+    best_guess = np.mean([max(map(moment.count, moment)) for moment in zip(*episodes, strict=True)]) / len(episodes)
+    assert best_guess < 0.35
+    lengths = defaultdict(list)
+    for run in (run for episode in episodes for run in runs(episode)[1:-1]):
+        lengths[run.label].append(run.end - run.start)
+    assert set(lengths) == set(tabletop.ACTIONS)
+    assert all(max(found) > 1.3 * min(found) for found in lengths.values())
