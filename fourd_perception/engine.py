@@ -40,9 +40,10 @@ def advance(network: Network, inputs: Inputs, state: StreamState, pose_given: bo
     )
     frames = Frames(sample.surface[None, None], odometry.pose[None, None], inputs.time[None, None])
     prediction, network_state = network(frames, state.network)
-    confidence, labels = prediction.point_class[0].softmax(-1).max(-1)
+    # Class 0, unlabelled, is the answer only of a model with no point classes.
+    confidence, labels = torch.nn.functional.pad(prediction.point_class[0], (1, 0), value=-1e4).softmax(-1).max(-1)
     moving = prediction.moving[0] > 0
-    per_point = labels + 1, confidence, moving, prediction.velocity[0] * moving[:, None]
+    per_point = labels, confidence, moving, prediction.velocity[0] * moving[:, None]
     padded = (torch.cat([values, torch.zeros_like(values[:1])]) for values in per_point)
     summary = torch.cat([odometry.pose.flatten(), prediction.onset[0].sigmoid(), prediction.action[0, 0].softmax(-1)])
     return Outputs(sample.surface, *padded, summary), StreamState(odometry, network_state)  # type: ignore[call-arg]

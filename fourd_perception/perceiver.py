@@ -23,7 +23,7 @@ class Perceiver:
     def __init__(
         self, description: Description, network: Network, device: str = "auto", axes: str | None = None
     ) -> None:
-        self.description, self.device = description, choose_device(device)
+        self.description, self.network, self.device = description, network, choose_device(device)
         self.point_classes, self.action_classes = list(description.point_classes), list(description.action_classes)
         self.axes = axes or description.axes
         self._rotation = axes_rotation(self.axes, description.axes)

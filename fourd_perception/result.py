@@ -53,6 +53,11 @@ class Result:
         return self._per_point.confidence.cpu().numpy()
 
     @cached_property
+    def valid(self) -> np.ndarray:
+        """Which points are finite and within the model's range."""
+        return self.confidence > 0
+
+    @cached_property
     def moving(self) -> np.ndarray:
         return self._per_point.moving.cpu().numpy()
 

@@ -10,11 +10,16 @@ from fourd_perception.io.recording import Recording
 from fourd_perception.model import memory
 from fourd_perception.model.history import Frames
 from fourd_perception.model.tensors import leaves, map_tensors
-from fourd_perception.training.cache import prepare
+from fourd_perception.training.cache import Preparer
 from fourd_perception.training.datasets import open_dataset
-from fourd_perception.training.recipe import Recipe
+from fourd_perception.training.recipe import DataSettings
 
-VARIANTS = [{}, {"memory": ()}, {"memory": ("motion",)}]
+VARIANTS = [
+    {},
+    {"memory": (), "traces": 0, "window": 5},
+    {"backbone": "pptr", "memory": ("motion",), "window": 35, "layers": 2},
+    {"backbone": "ptv2"},
+]
 
 
 class NoHostData(TorchDispatchMode):
@@ -52,8 +57,10 @@ def test_frame_by_frame_equals_the_batched_pass(untrained, variant, rate_hz):
 
 def test_the_live_step_equals_training_on_the_same_recording(untrained, frames):
     description, network = untrained()
-    recipe = Recipe(name="x", dataset="tabletop_simulator", network=description.network, range_m=description.range_m)
-    clip = prepare(Recording("x", lambda: iter(frames[:30])), open_dataset(recipe, None), recipe)
+    dataset = open_dataset(DataSettings(name="tabletop_simulator"), None)
+    clip = Preparer(dataset, description.network, description.range_m).prepare(
+        Recording("x", lambda: iter(frames[:30]))
+    )
     batch = Frames(*(torch.from_numpy(clip[name].copy()) for name in ("surface", "pose", "time")))
     batched = in_chunks(network, batch._replace(surface=batch.surface.float()), 16)[0][0].softmax(-1)
     perceiver = Perceiver(description, network, "cpu")

@@ -97,10 +97,10 @@ class ResultMessages(Messages):
         records = with_points(points, LABELLED)
         records["rgb"], records["label"] = self._palette.take(result.labels), result.labels
         records["confidence"], records["moving"] = result.confidence, result.moving
-        return self.cloud(source.header, records, source.height, is_dense=bool(result.labels.all()))
+        return self.cloud(source.header, records, source.height, is_dense=bool(result.valid.all()))
 
     def static_cloud(self, header: Any, points: np.ndarray, result: "Result") -> Any:
-        return self.cloud(header, with_points(points[(result.labels > 0) & ~result.moving], np.dtype(XYZ)))
+        return self.cloud(header, with_points(points[result.valid & ~result.moving], np.dtype(XYZ)))
 
     def action(self, header: Any, result: "Result", stream_id: int) -> Any:
         scores = np.asarray(result.action_scores)

@@ -36,6 +36,11 @@ class _Pending(NamedTuple):
 
 
 class SegmentDecoder:
+    # Of the open segment, from its settled frames:
+    _start_ns: int | None
+    _evidence: np.ndarray
+    _score_sum: np.ndarray
+
     def __init__(self, classes: list[str], settings: DecoderSettings, rate_hz: float) -> None:
         self.classes, self.settings, self.rate_hz = classes, settings, rate_hz
         self._pending: deque[_Pending] = deque()
@@ -89,8 +94,8 @@ class SegmentDecoder:
 
     def _open(self, start_ns: int | None) -> None:
         self._start_ns = start_ns
-        self._evidence: np.ndarray = np.zeros(len(self.classes))
-        self._score_sum: np.ndarray = np.zeros(len(self.classes))
+        self._evidence = np.zeros(len(self.classes))
+        self._score_sum = np.zeros(len(self.classes))
 
     def _close(self, end_ns: int, interrupted: bool = False) -> list[Segment]:
         best = int(self._evidence.argmax())

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry.neighbours import gather, nearest
-from .backbone import TYPICAL_SPEED, describe_velocity
 from .blocks import max_pool, mlp, squash
+from .tokens import TYPICAL_SPEED, describe_velocity
 
 POINT_WIDTH = 48
 

@@ -43,15 +43,20 @@ class Window(NamedTuple):
         return self.surfaces[:, 0, :, :3]
 
 
+def elapsed_within(times: Tensor, length: int) -> Tensor:
+    """(B, kept + T) -> (B, T, kept + T) seconds before each new frame. Those that a live step lacks are long ago."""
+    kept, device = times.shape[1] - length, times.device
+    back = torch.arange(length, device=device)[:, None] - torch.arange(-kept, length, device=device)
+    return torch.where((back >= 0) & (back <= kept), (times[:, kept:, None] - times[:, None]).float(), -NEVER)
+
+
 def look_back(history: Frames, frames: Frames, lags: Tensor, radius: float) -> tuple[Window, Frames]:
     length = frames.time.shape[1]
     known = Frames(*(torch.cat(pair, 1) for pair in zip(history, frames, strict=True)))
 
     # The earlier frame nearest to each lag. A stream's first frame has none, and stands in for them itself.
-    back = torch.arange(length, device=lags.device)[:, None] - torch.arange(-KEPT_FRAMES, length, device=lags.device)
-    elapsed = (frames.time[:, :, None] - known.time[:, None]).float()
-    elapsed = torch.where((back >= 0) & (back <= KEPT_FRAMES), elapsed, -NEVER)
-    misfit = torch.where(back[:, None] == 0, 1e3, (elapsed[:, :, None] - lags[:, None]).abs())
+    elapsed = elapsed_within(known.time, length)
+    misfit = torch.where(elapsed[:, :, None] == 0, 1e3, (elapsed[:, :, None] - lags[:, None]).abs())
     chosen = misfit.argmin(-1)  # (B, T, lags)
     ages = elapsed.gather(2, chosen).flatten(0, 1)
 

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from ..geometry.neighbours import farthest_points, gather
 from ..geometry.transforms import apply
-from .backbone import MOTION_WIDTH, Tokens
 from .blocks import Attention, FeedForward, distance_bias, distances, exact, mlp, squash
 from .history import Window
 from .settings import NetworkSettings
+from .tokens import MOTION_WIDTH, Tokens
 
 FEATURE_WIDTH = 32
 MAX_AGE = 3.0  # seconds unseen, after which a token's slot is free
@@ -103,8 +103,9 @@ class SceneMemory(nn.Module):
         self.queries = nn.ModuleDict(
             {kind: Attention(settings.width, 2 * FEATURE_WIDTH, 2 * FEATURE_WIDTH) for kind in settings.memory}
         )
-        self.place = mlp(5, FEATURE_WIDTH, FEATURE_WIDTH)
-        self.norm = nn.LayerNorm(settings.width)
+        if settings.memory:
+            self.place = mlp(5, FEATURE_WIDTH, FEATURE_WIDTH)
+            self.norm = nn.LayerNorm(settings.width)
         self.feed_forward = FeedForward(settings.width)
 
     def forward(self, scene: Scene, tokens: Tokens, window: Window) -> tuple[Tensor, Scene]:

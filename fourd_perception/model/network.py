@@ -5,17 +5,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .backbone import Backbone
+from .backbones import BACKBONES
 from .blocks import exact
 from .heads import ActionHead, PointHead
 from .history import Frames, look_back
 from .memory import Scene, SceneMemory
 from .settings import Description
 from .timeline import FRAME_WIDTH, Past, Timeline
+from .token_window import Digests, TokenWindow
 
 
 class State(NamedTuple):
     history: Frames
+    digests: Digests
     scene: Scene
     past: Past
 
@@ -26,6 +28,7 @@ class Prediction(NamedTuple):
     point_class: Tensor  # (F, S, classes - 1) logits; `unlabelled` is never predicted
     moving: Tensor  # (F, S) logit
     velocity: Tensor  # (F, S, 3) m/s
+    frames: Tensor  # (B, T, FRAME_WIDTH) as they enter the cross-modal transformer; the teacher reads them
 
 
 class Network(nn.Module):
@@ -35,9 +38,10 @@ class Network(nn.Module):
         super().__init__()
         self.settings = settings = description.network
         self.register_buffer("lags", torch.tensor(settings.lags), persistent=False)
-        self.backbone = Backbone(settings)
+        self.backbone = BACKBONES[settings.backbone](settings)
+        self.token_window = TokenWindow(settings, self.backbone.digest_size)
         self.memory = SceneMemory(settings)
-        self.timeline = Timeline(settings.width)
+        self.timeline = Timeline(settings.width, settings.traces)
         self.action_head = ActionHead(FRAME_WIDTH, len(description.action_classes))
         self.point_head = PointHead(settings.width, len(description.point_classes) - 1)
 
@@ -45,19 +49,21 @@ class Network(nn.Module):
         device = self.lags.device
         return State(
             Frames.empty(batch, self.settings.samples, device),
+            self.token_window.empty(batch, device),
             Scene.empty(batch, self.settings.tokens, device),
-            Past.empty(batch, device),
+            Past.empty(batch, self.settings.traces, device),
         )
 
     def forward(self, frames: Frames, state: State, labelled: slice = slice(None)) -> tuple[Prediction, State]:
         """`labelled` picks the frames, among all B times T, whose points get answers. Training needs only some."""
         with exact(frames.surface):
             window, history = look_back(state.history, frames, self.lags, self.settings.radius)
-        tokens, scene = self.memory(state.scene, self.backbone(window), window)
-        summaries, past = self.timeline(tokens, state.past, window)
+        local, digests = self.token_window(self.backbone(window), state.digests, frames.time)
+        tokens, scene = self.memory(state.scene, local, window)
+        features, summaries, past = self.timeline(tokens, state.past, window)
         action, onset = self.action_head(summaries)
         point_class, moving, velocity = self.point_head(
             tokens[labelled], window.surfaces[labelled, 0], window.velocity[labelled]
         )
-        prediction = Prediction(action, onset, point_class, moving, velocity * self.settings.radius)
-        return prediction, State(history, scene, past)
+        prediction = Prediction(action, onset, point_class, moving, velocity * self.settings.radius, features)
+        return prediction, State(history, digests, scene, past)

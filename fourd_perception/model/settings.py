@@ -9,6 +9,7 @@ from ..geometry.kernels import MAX_POINTS
 
 IDLE = "idle"
 UNLABELLED = "unlabelled"
+UNLABELLED_COLOUR = "#808080"
 Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 SettingsType = TypeVar("SettingsType", bound="Settings")
 
@@ -39,6 +40,7 @@ class Settings(BaseModel):
 
 
 class NetworkSettings(Settings):
+    backbone: Literal["p4transformer", "pptr", "ptv2"] = "p4transformer"
     candidates: int = Field(default=2048, ge=256, le=MAX_POINTS)  # drawn evenly from the cloud
     samples: int = Field(default=512, ge=32, le=MAX_POINTS)  # chosen among the candidates; the network sees these
     anchors: int = Field(default=48, ge=4, le=1024)  # tokens made from each frame
@@ -50,6 +52,8 @@ class NetworkSettings(Settings):
     width: int = Field(default=96, ge=16, multiple_of=16)
     layers: PositiveInt = 1
     memory: tuple[Literal["geometry", "motion"], ...] = ("geometry", "motion")
+    window: int = Field(default=0, ge=0, le=600)  # earlier frames whose tokens are attended to, as the baselines do
+    traces: int = Field(default=2, ge=0)  # layers that hold each frame feature's recent peak and mean
 
     @model_validator(mode="after")
     def _check_counts(self) -> "NetworkSettings":
@@ -75,6 +79,7 @@ class Description(Settings):
     range_m: tuple[PositiveFloat, PositiveFloat]
     rate_hz: PositiveFloat
     moving_speed: PositiveFloat = 0.3  # m/s above which a point counts as moving
+    clip_frames: PositiveInt | None = None  # set if the model names whole clips of this length
     training_data: str
     network: NetworkSettings = NetworkSettings()
     decoder: DecoderSettings = DecoderSettings()

@@ -9,17 +9,16 @@ from .blocks import HEADS, TransformerLayer, max_pool, mlp
 from .history import KEPT_FRAMES, Window
 
 FRAME_WIDTH = 160
-TRACE_LAYERS = 2
 ATTENTION_SPAN_S = 1.03
 
 
 class Past(NamedTuple):
-    traces: Tensor  # (B, TRACE_LAYERS, FRAME_WIDTH)
+    traces: Tensor  # (B, layers, FRAME_WIDTH)
     frames: Tensor  # (B, KEPT_FRAMES, FRAME_WIDTH): the transformer's cache
 
     @staticmethod
-    def empty(batch: int, device: torch.device) -> "Past":
-        return Past(*(torch.zeros(batch, count, FRAME_WIDTH, device=device) for count in (TRACE_LAYERS, KEPT_FRAMES)))
+    def empty(batch: int, layers: int, device: torch.device) -> "Past":
+        return Past(*(torch.zeros(batch, count, FRAME_WIDTH, device=device) for count in (layers, KEPT_FRAMES)))
 
 
 class Trace(nn.Module):
@@ -48,21 +47,24 @@ class Trace(nn.Module):
         return frames + self.mix(self.dropout(torch.cat([normed, torch.stack(states, 1)], -1))), state
 
 
-def recency_bias(elapsed: Tensor) -> Tensor:
+def recency_bias(elapsed: Tensor, span_s: float = ATTENTION_SPAN_S) -> Tensor:
     """(B, T, N) seconds -> (B, HEADS, T, N) attention bias. Each head looks further back than the one before."""
     slopes = -12 * torch.logspace(0, HEADS - 1, HEADS, 0.3, device=elapsed.device)
-    return torch.where(elapsed[:, None] <= ATTENTION_SPAN_S, elapsed[:, None] * slopes[:, None, None], -torch.inf)
+    return torch.where(elapsed[:, None] <= span_s, elapsed[:, None] * slopes[:, None, None], -torch.inf)
 
 
 class Timeline(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, traces: int) -> None:
         super().__init__()
         self.widen = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, FRAME_WIDTH))
-        self.traces = nn.ModuleList(Trace() for _ in range(TRACE_LAYERS))
+        self.traces = nn.ModuleList(Trace() for _ in range(traces))
         self.transformer = TransformerLayer(FRAME_WIDTH)
 
-    def forward(self, tokens: Tensor, past: Past, window: Window) -> tuple[Tensor, Past]:
-        """(F, A, width) -> (B, T, FRAME_WIDTH)."""
+    def forward(self, tokens: Tensor, past: Past, window: Window) -> tuple[Tensor, Tensor, Past]:
+        """(F, A, width) -> the frames' features (B, T, FRAME_WIDTH), before and after the transformer.
+
+        It is the point side of X4D-SceneFormer's cross-modal transformer, which reads neither images nor the future.
+        """
         frames = max_pool(self.widen(tokens)).unflatten(0, window.interval.shape).float()
         traces = []
         for index, trace in enumerate(self.traces):
@@ -70,4 +72,4 @@ class Timeline(nn.Module):
             traces.append(held)
         known = torch.cat([past.frames, frames], 1)
         summaries = self.transformer(frames, recency_bias(window.elapsed), known)
-        return summaries, Past(torch.stack(traces, 1), known[:, -KEPT_FRAMES:])
+        return frames, summaries, Past(torch.stack(traces, 1) if traces else past.traces, known[:, -KEPT_FRAMES:])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry.neighbours import gather, nearest
-from .blocks import TransformerLayer, distance_bias, in_cache_sized_parts, max_pool, mlp, squash
+from .blocks import in_cache_sized_parts, max_pool, mlp, squash
 from .history import Window
 from .settings import NetworkSettings
 
@@ -22,6 +22,7 @@ class Tokens(NamedTuple):
     velocity: Tensor  # (F, A, 3)
     geometry: Tensor  # (F, A, width)
     motion: Tensor  # (F, A, MOTION_WIDTH)
+    digest: Tensor  # (F, D, width): what later frames' windows read of this one
 
 
 def describe_velocity(velocity: Tensor) -> Tensor:
@@ -31,6 +32,8 @@ def describe_velocity(velocity: Tensor) -> Tensor:
 
 
 class Backbone(nn.Module):
+    """Every backbone starts from these local features, and says in `relate` how a frame's tokens inform each other."""
+
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
         self.anchors = settings.anchors
@@ -38,7 +41,11 @@ class Backbone(nn.Module):
         self.flow = mlp(4, MOTION_WIDTH, MOTION_WIDTH)
         self.across_time = nn.Linear((1 + len(settings.lags)) * EDGE_WIDTH + MOTION_WIDTH, settings.width)
         self.place = mlp(3, settings.width, settings.width)
-        self.layers = nn.ModuleList(TransformerLayer(settings.width) for _ in range(settings.layers))
+        self.digest_size = settings.anchors
+
+    def relate(self, features: Tensor, surface: Tensor) -> tuple[Tensor, Tensor]:
+        """(F, A, width) at the first A points of (F, S, 6) -> the tokens' geometry features, and the digest."""
+        raise NotImplementedError
 
     def forward(self, window: Window) -> Tokens:
         frames, depth = window.ages.shape
@@ -55,10 +62,8 @@ class Backbone(nn.Module):
         motion = max_pool(self.flow(describe_velocity(velocity)))
 
         geometry = self.across_time(torch.cat([local, motion], -1)) + self.place(squash(anchors / 2, 8))
-        bias = distance_bias(anchors, anchors)
-        for layer in self.layers:
-            geometry = layer(geometry, bias)
-        return Tokens(anchors, velocity.mean(2), geometry, motion)
+        geometry, digest = self.relate(geometry, window.surfaces[:, 0])
+        return Tokens(anchors, velocity.mean(2), geometry, motion, digest)
 
     def _convolve(self, surfaces: Tensor, centres: Tensor, around: Tensor, ages: Tensor) -> Tensor:
         patch = gather(surfaces, around).movedim(-1, 0).contiguous()  # (6, F, A, K): long rows vectorise
