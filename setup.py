@@ -19,6 +19,9 @@ setup(
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
     install_requires=[
+        "accelerate>=1",
+        "h5py",
+        "huggingface_hub",
         "jinja2>=3",
         "numba>=0.59",
         "numpy>=1.23",
@@ -28,6 +31,7 @@ setup(
         "rosbags>=0.10.11",
         "safetensors>=0.4",
         "scipy>=1.10",
+        "tensorboard",
         "torch>=2.3",
         "tqdm",
     ],

@@ -116,5 +116,6 @@ def test_a_damaged_or_newer_model_is_named(model, name, content, cause):
 
 
 def test_people_on_a_real_stream(msr_folder, tmp_path):
-    assert fourd("evaluate", "--data", msr_folder, "--subjects", 4, "--out", tmp_path) == 0
+    subject_4 = "--recipe", SHIPPED.parents[1] / "config/people.yaml", "--set", "data.test=[4]"
+    assert fourd("evaluate", "--data", msr_folder, *subject_4, "--out", tmp_path) == 0
     assert scores(tmp_path)["f1@50"] > 70  # a training subject: this guards the path, not the model

@@ -16,6 +16,7 @@ def play(
     recording: Recording,
     on_result: Callable[[Frame, Result], None] = lambda frame, result: None,
     on_end: Callable[[list[Segment]], None] = lambda segments: None,
+    posed: bool = False,
 ) -> Scorecard:
     perceiver.reset()
     card = Scorecard(recording.name, perceiver.description, recording.point_classes)
@@ -25,13 +26,13 @@ def play(
         try:
             if frame.fault:
                 raise ValueError(frame.fault)
-            result = perceiver.step(frame.points, frame.stamp_ns)
+            result = perceiver.step(frame.points, frame.stamp_ns, frame.pose if posed else None)
         except ValueError as error:
             card.drops[str(error)] += 1
             continue
         card.step_ms.append(1e3 * (time.perf_counter() - start))
         card.add_segments(result.segments)
-        card.add_frame(frame, result.labels, result.moving, result.action)
+        card.add_frame(frame, result.valid, result.labels, result.moving, result.action)
         on_result(frame, result)
     segments = perceiver.flush()
     card.add_segments(segments)

@@ -1,7 +1,6 @@
 """`metrics.json` and `report.html`: one page that needs no other file and no network."""
 
 import base64
-import colorsys
 import io
 import json
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from ..model.colours import distinct_colours
 from ..model.settings import IDLE
 from . import metrics, picture
 from .scorecard import SNAPSHOTS, Scorecard, summarise
@@ -24,10 +24,14 @@ HEADLINES = {
 MAX_RECORDINGS_SHOWN = 12
 
 
-def write_report(folder: Path, cards: Sequence[Scorecard], axes: str, note: str = "") -> dict[str, Any]:
-    scores, description = summarise(cards), cards[0].description
+def write_report(
+    folder: Path, cards: Sequence[Scorecard], axes: str, note: str = "", scores: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    scores, description = scores or summarise(cards), cards[0].description
     names = {name for card in cards for name in card.true_actions if name} - set(description.action_classes)
-    colours = _action_colours([*description.action_classes, *sorted(names)])
+    colours = distinct_colours([*description.action_classes, *sorted(names)])
+    if IDLE in colours:
+        colours[IDLE] = "#e9ebee"
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         description=description,
@@ -75,12 +79,6 @@ def _section(card: Scorecard, axes: str) -> dict[str, Any]:
             for image, snapshot in zip(images, snapshots, strict=True)
         ],
     }
-
-
-def _action_colours(names: list[str]) -> dict[str, str]:
-    hues = (colorsys.hls_to_rgb(index * 0.381 % 1, (0.62, 0.74, 0.52)[index % 3], 0.65) for index in range(len(names)))
-    codes = ("#" + bytes(round(255 * part) for part in hue).hex() for hue in hues)
-    return {name: "#e9ebee" if name == IDLE else code for name, code in zip(names, codes, strict=True)}
 
 
 def _data_url(image: Image.Image) -> str:

@@ -42,10 +42,11 @@ class Scorecard:
         # Truth is matched to the model's classes by name. One that the model lacks goes unscored.
         self._class_of = np.array([0, *(classes.index(name) if name in classes else 0 for name in true_classes[1:]), 0])
 
-    def add_frame(self, frame: Frame, labels: np.ndarray, moving: np.ndarray, action: str | None) -> None:
+    def add_frame(
+        self, frame: Frame, valid: np.ndarray, labels: np.ndarray, moving: np.ndarray, action: str | None
+    ) -> None:
         if len(self.stamps) % self._snapshot_every == 0:
-            shown = np.flatnonzero(labels)
-            shown = np.random.default_rng(0).permutation(shown)[:SNAPSHOT_POINTS]
+            shown = np.random.default_rng(0).permutation(np.flatnonzero(valid))[:SNAPSHOT_POINTS]
             self.snapshots.append(Snapshot(frame.stamp_ns, frame.points[shown], labels[shown], action, frame.action))
             if len(self.snapshots) > 2 * SNAPSHOTS:  # Memory stays bounded however long the recording is.
                 self.snapshots, self._snapshot_every = self.snapshots[::2], 2 * self._snapshot_every
@@ -58,7 +59,7 @@ class Scorecard:
             self.point_counts += metrics.confusion(labels, true, len(self.point_counts))
         if frame.velocity is not None:
             squares = np.einsum("ij,ij->i", frame.velocity, frame.velocity)
-            known = np.isfinite(squares) & (labels > 0)
+            known = np.isfinite(squares) & valid
             self.moving_counts += metrics.confusion(moving[known], squares[known] > self.description.moving_speed**2, 2)
 
     def add_segments(self, segments: Sequence[Segment]) -> None:

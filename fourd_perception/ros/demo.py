@@ -105,7 +105,8 @@ def _score(bag: Bag, listener: Listener) -> Scorecard:
         if cloud is None or action is None:
             card.drops["the node was busy"] += 1
         else:
-            card.add_frame(frame, read_field(cloud, "label"), read_field(cloud, "moving"), action)
+            labels = read_field(cloud, "label")
+            card.add_frame(frame, labels > 0, labels, read_field(cloud, "moving"), action)
     card.add_segments(listener.segments)
     return card
 

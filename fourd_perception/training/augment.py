@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
+from ..geometry.neighbours import gather, nearest
 from .recipe import AugmentSettings
 
 
@@ -22,11 +23,22 @@ def retime(views: np.ndarray, settings: AugmentSettings, rate_hz: float, rng: np
     return frames
 
 
-def random_view(settings: AugmentSettings, rng: np.random.Generator, amount: float = 1.0) -> np.ndarray:
-    """A 3x3 map that turns, scales and stretches."""
+def random_view(
+    settings: AugmentSettings, rng: np.random.Generator, stretched: bool, amount: float = 1.0
+) -> np.ndarray:
+    """A 3x3 map that turns and scales. One that stretches too would make a moving sensor's poses non-rigid."""
     turn = Rotation.from_rotvec(np.radians(settings.turn_deg) * rng.uniform(-amount, amount, 3)).as_matrix()
-    sizes = np.exp(amount * (settings.scale * rng.uniform(-1, 1) + settings.stretch * rng.uniform(-1, 1, 3)))
+    sizes = np.exp(
+        amount * (settings.scale * rng.uniform(-1, 1) + stretched * settings.stretch * rng.uniform(-1, 1, 3))
+    )
     return turn * sizes
+
+
+def mirror(frames: np.ndarray, axes: str, mirrored: bool) -> np.ndarray:
+    """The 3x3 map that swaps left and right, or leaves them. Any images are flipped to match, in place."""
+    if mirrored and "image" in (frames.dtype.names or ()):
+        frames["image"], frames["pixel"][..., 0] = frames["image"][:, :, ::-1], _scaled(frames["pixel"][..., 0], -1)
+    return np.diag(np.where(mirrored & (np.arange(3) == (axes == "body")), -1, 1))
 
 
 def deform(frames: np.ndarray, matrix: np.ndarray, pivot: np.ndarray, warp_m: float, rng: np.random.Generator) -> None:
@@ -44,6 +56,21 @@ def deform(frames: np.ndarray, matrix: np.ndarray, pivot: np.ndarray, warp_m: fl
     change = np.eye(4)
     change[:3, :3] = matrix
     frames["pose"] = change @ frames["pose"] @ np.linalg.inv(change)
+
+
+def stray(frames: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> None:
+    """In place: bend and resize the path of whatever has left its first place, as no two people move alike."""
+    points = torch.from_numpy(frames["surface"][..., :3].copy()).float()
+    rest = points[:1].expand_as(points).contiguous()
+    away = (((points - gather(rest, nearest(points, rest)[..., 0])).norm(dim=-1, keepdim=True) - 0.05) / 0.3).clamp(
+        0, 1
+    )
+    turns = rng.uniform(0, 3, 3) * frames["time"][:, None] + rng.uniform(0, 2 * np.pi, 3)
+    bend = torch.tensor(settings.stray_m * rng.normal(size=3) * np.sin(turns) * 2**0.5).float()[:, None]
+    # The pivot lies between the gesture and the body, about where a shoulder is.
+    pivot = ((points * away).sum((0, 1)) / (away.sum() + 1e-6) + points[0].mean(0)) / 2
+    resize = torch.tensor(settings.gesture * (rng.uniform(-1, 0.5) + rng.uniform(-0.4, 0.4, 3))).float()
+    frames["surface"][..., :3] = (points + away * (bend + resize * (points - pivot))).half().numpy()
 
 
 def _scaled(halves: np.ndarray, factor: float) -> np.ndarray:

@@ -1,47 +1,41 @@
-"""What the network is asked to get right."""
+"""What the point network is asked to get right."""
 
-from typing import NamedTuple
-
-import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..model.network import Prediction
-from .cache import IGNORE
+from .records import IGNORE
 
 
-class Truth(NamedTuple):
-    action: Tensor  # (B, T)
-    onset: Tensor  # (B, T)
-    label: Tensor  # (F, S); 0 where unknown
-    velocity: Tensor  # (F, S, 3); NaN where unknown
+def action_loss(logits: Tensor, actions: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+    """(B, T, classes), (B, T)."""
+    losses = functional.cross_entropy(logits.mT, actions.long().clamp_min(0), label_smoothing=0.05, reduction="none")
+    return _mean(losses, weights * (actions != IGNORE))
 
 
-def task_losses(prediction: Prediction, truth: Truth, class_weights: Tensor, moving_speed: float) -> dict[str, Tensor]:
-    acted = truth.action != IGNORE
-    action = functional.cross_entropy(
-        prediction.action.flatten(0, 1), truth.action.flatten().clamp_min(0), label_smoothing=0.05, reduction="none"
+def onset_loss(logits: Tensor, onsets: Tensor, actions: Tensor) -> Tensor:
+    return _mean(
+        functional.binary_cross_entropy_with_logits(logits, onsets.float(), reduction="none"), actions != IGNORE
     )
-    onset = functional.binary_cross_entropy_with_logits(prediction.onset, truth.onset.float(), reduction="none")
-    labels = truth.label.flatten()
-    point = functional.cross_entropy(prediction.point_class.flatten(0, 1), (labels - 1).clamp_min(0), reduction="none")
 
-    tracked = truth.velocity[..., 0].isfinite()
-    velocity = truth.velocity.nan_to_num()
-    is_moving = (velocity.norm(dim=-1) > moving_speed).float()
-    moving = functional.binary_cross_entropy_with_logits(prediction.moving, is_moving, reduction="none")
-    error = torch.log1p((prediction.velocity - velocity).norm(dim=-1) / moving_speed)
-    return {
-        "action": _mean(action, acted.flatten()),
-        "onset": _mean(onset, acted),
-        "point": _mean(point, class_weights[labels]),
-        "moving": _mean(moving, tracked) / 2,
-        "velocity": _mean(error, tracked * (0.1 + is_moving)) / 2,
-    }
+
+def point_loss(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
+    """(F, S, classes - 1), (F, S). Class 0, unlabelled, has no logit and no weight."""
+    labels = labels.flatten().long()
+    losses = functional.cross_entropy(logits.flatten(0, 1), (labels - 1).clamp_min(0), reduction="none")
+    return _mean(losses, class_weights[labels])
+
+
+def motion_loss(moving: Tensor, velocity: Tensor, true_velocity: Tensor, moving_speed: float) -> Tensor:
+    """(F, S), (F, S, 3), and the truth, which is NaN where unknown."""
+    tracked, true_velocity = true_velocity[..., 0].isfinite(), true_velocity.float().nan_to_num()
+    is_moving = (true_velocity.norm(dim=-1) > moving_speed).float()
+    flagged = functional.binary_cross_entropy_with_logits(moving, is_moving, reduction="none")
+    error = ((velocity - true_velocity).norm(dim=-1) / moving_speed).log1p()
+    return (_mean(flagged, tracked) + _mean(error, tracked * (0.1 + is_moving))) / 2
 
 
 def balancing_weights(counts: Tensor) -> Tensor:
-    """Weights that lift rare point classes part of the way to parity. Class 0, unlabelled, gets none."""
+    """Weights that lift rare point classes part of the way to parity."""
     weights = (counts / counts.sum() + 0.01).rsqrt()
     weights[0] = 0
     return weights

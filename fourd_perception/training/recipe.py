@@ -4,9 +4,27 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ..model.settings import DecoderSettings, NetworkSettings, Settings
+
+Task = Literal["action_segmentation", "semantic_segmentation", "clip_recognition"]
+
+
+class DataSettings(Settings):
+    name: Literal["msr_action3d", "tabletop_simulator", "semantickitti", "hoi4d"]
+    # MSR-Action3D's subjects, or SemanticKITTI's sequences. The default is the data set's usual split.
+    train: tuple[NonNegativeInt, ...] | None = None
+    test: tuple[NonNegativeInt, ...] | None = None
+    # The simulator's episodes.
+    episodes: PositiveInt = 500
+    test_episodes: PositiveInt = 40
+    # HOI4D's videos played forwards, then backwards, and so on, and what each action becomes when reversed.
+    passes: PositiveInt = 1
+    reversed_actions: dict[NonNegativeInt, NonNegativeInt] = Field(default_factory=dict)
+
+    views: PositiveInt = 1  # samples cached for each frame, each with its own noise and density
+    range_m: tuple[PositiveFloat, PositiveFloat] = (0.2, 8.0)
 
 
 class AugmentSettings(Settings):
@@ -14,45 +32,87 @@ class AugmentSettings(Settings):
     scale: NonNegativeFloat = 0.15
     speed: NonNegativeFloat = 0.3  # played this much faster or slower
     mirror: bool = True
-    # These two change shapes, which is true to a fixed sensor only.
-    stretch: NonNegativeFloat = 0.0
-    warp_m: NonNegativeFloat = 0.0
+    # These change shapes, and apply to clips from a fixed sensor only.
+    stretch: NonNegativeFloat = 0.1
+    warp_m: NonNegativeFloat = 0.04
+    stray_m: NonNegativeFloat = 0.08
+    gesture: NonNegativeFloat = 0.3
+
+
+class TeacherSettings(Settings):
+    """The defaults are X4D-SceneFormer's."""
+
+    kind: Literal["none", "rgb", "x4d"] = "none"
+    weights: str | None = "timm/resnet18.a1_in1k"  # a name on Hugging Face, a safetensors file, or null for random
+    stages: int = Field(default=4, ge=1, le=4)  # of ResNet-18
+    trunk_rate: NonNegativeFloat = 1e-4  # the ResNets' learning rate; 0 freezes them
+    image_size: int = Field(default=128, ge=32, le=1024)
+    streams: PositiveInt | None = None  # how many of a batch's streams the teacher sees; null for all
+    window: PositiveInt = 3
+    gradient_stride: PositiveInt = 1
+    temperature: PositiveFloat = 0.07
+    image_weight: NonNegativeFloat = 1.0
+    contrast_weight: NonNegativeFloat = 0.5
+    gradient_image_weight: NonNegativeFloat = 0.5
+    point_image_weight: NonNegativeFloat = 0.5
 
 
 class Recipe(Settings):
     name: str
-    dataset: Literal["msr_action3d", "tabletop_simulator"]
-    subjects: tuple[PositiveInt, ...] = (1, 2, 3, 4, 5)  # of MSR-Action3D
-    episodes: PositiveInt = 200  # of the simulator
-    views: PositiveInt = 1  # samples cached for each frame, each with its own noise and density
-    range_m: tuple[PositiveFloat, PositiveFloat] = (0.2, 8.0)
+    data: DataSettings
+    tasks: tuple[Task, ...] = Field(default=("action_segmentation", "semantic_segmentation"), min_length=1)
+    init: str | None = None  # a model to start from: a shipped name or a folder
     network: NetworkSettings = NetworkSettings()
     decoder: DecoderSettings = DecoderSettings()
+    teacher: TeacherSettings = TeacherSettings()
     augment: AugmentSettings = AugmentSettings()
 
-    steps: PositiveInt = 4000
-    streams: PositiveInt = 12  # played side by side in a batch
-    chunk: PositiveInt = 16  # frames of each stream in a step; the state is carried from one chunk to the next
+    steps: PositiveInt = 3000
+    streams: PositiveInt = 12  # played side by side in each process's batch
+    chunk: int = Field(default=16, ge=2)  # frames of each stream in a step; in clip recognition, the clip's length
     label_every: PositiveInt = 7  # the point losses use every such frame
     point_weight: NonNegativeFloat = 1.0
     learning_rate: PositiveFloat = 5e-3
     weight_decay: NonNegativeFloat = 0.05
-    seed: int = Field(default=0, ge=0)
+    precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
+    seed: NonNegativeInt = 0
+
+    @property
+    def clip_frames(self) -> int | None:
+        return self.chunk if "clip_recognition" in self.tasks else None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Recipe":
+        if self.clip_frames and "action_segmentation" in self.tasks:
+            raise ValueError("tasks may hold clip_recognition or action_segmentation, not both")
+        if self.teacher.gradient_stride >= self.chunk:
+            raise ValueError("teacher.gradient_stride must be less than chunk")
+        return self
+
+    def overridden(self, overrides: list[str]) -> "Recipe":
+        return Recipe.parse(_override(self.model_dump(), overrides), "the recipe")
 
 
 def read_recipe(path: Path, overrides: list[str] | None = None) -> Recipe:
-    """Each override is `key=value` or `section.key=value`, with the value in YAML."""
     try:
         values = yaml.safe_load(path.read_bytes())
-        if not isinstance(values, dict):
-            raise ValueError(f"{path} should hold lines of `key: value`")
-        for override in overrides or []:
-            keys, _, value = override.partition("=")
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise ValueError(f"{path} should hold lines of `key: value`")
+    return Recipe.parse(_override(values, overrides or []), path)
+
+
+def _override(values: dict, overrides: list[str]) -> dict:
+    """Each override is `key=value` or `section.key=value`, with the value in YAML."""
+    for override in overrides:
+        try:
+            keys, value = override.split("=", 1)
             *sections, key = keys.split(".")
             target = values
             for section in sections:
                 target = target.setdefault(section, {})
             target[key] = yaml.safe_load(value)
-    except (yaml.YAMLError, TypeError, AttributeError) as error:
-        raise ValueError(f"{path} with its overrides is not a valid recipe: {error}") from None
-    return Recipe.parse(values, path)
+        except (ValueError, yaml.YAMLError, TypeError, AttributeError):
+            raise ValueError(f"{override!r} is not of the form key=value or section.key=value") from None
+    return values

@@ -1,14 +1,16 @@
 """Long, augmented streams made of prepared clips. A stream follows from its seed alone, so a run can resume."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
 from ..model.settings import IDLE
-from .augment import deform, random_view, retime
-from .cache import IGNORE
+from .augment import deform, mirror, random_view, retime, stray
+from .cache import open_clip
 from .datasets import Dataset
 from .recipe import Recipe
+from .records import IGNORE
 
 CLIPS_IN_A_STREAM = 8
 IDLE_AFTER_S = 1.5
@@ -17,23 +19,32 @@ RATE_FACTORS, RATE_ODDS = (1, 2, 2 / 3), (0.75, 0.1, 0.15)
 
 
 class StreamMaker:
-    def __init__(self, clips: list[np.ndarray], dataset: Dataset, recipe: Recipe) -> None:
-        self.dataset, self.recipe, self.clips = dataset, recipe, clips
+    def __init__(self, clips: list[Path], dataset: Dataset, recipe: Recipe, process: int = 0) -> None:
+        self.dataset, self.recipe, self.clips, self.process = dataset, recipe, clips, process
         self.groups = defaultdict(list)
         for recording, clip in zip(dataset.recordings, clips, strict=True):
             self.groups[recording.group].append(clip)
 
     def stream(self, number: int) -> np.ndarray:
-        rng = np.random.default_rng([self.recipe.seed, number])
-        augment = self.recipe.augment
-        rate_hz = self.dataset.rate_hz * rng.choice(RATE_FACTORS, p=RATE_ODDS)
+        """At least a chunk of frames."""
+        rng = np.random.default_rng([self.recipe.seed, self.process, number])
+        augment, chunk = self.recipe.augment, self.recipe.chunk
+        rate_hz = self.dataset.rate_hz * (1 if self.recipe.clip_frames else rng.choice(RATE_FACTORS, p=RATE_ODDS))
         index = rng.integers(len(self.clips))
-        if self.dataset.clips:
+        if self.dataset.clips and not self.recipe.clip_frames:
             frames = self._join(self.groups[self.dataset.recordings[index].group], rate_hz, rng)
         else:
-            frames = retime(self.clips[index], augment, rate_hz, rng)
-        mirror = np.diag([rng.choice([-1, 1]) if augment.mirror else 1, 1, 1])
-        deform(frames, random_view(augment, rng) @ mirror, np.zeros(3), 0, rng)
+            frames = retime(open_clip(self.clips[index]), augment, rate_hz, rng)
+        if len(frames) < chunk:  # It then holds its last frame.
+            frames = frames[np.minimum(np.arange(chunk), len(frames) - 1)]
+            frames["time"] = np.arange(chunk) / rate_hz
+        if self.recipe.clip_frames:
+            if self.dataset.clips:
+                stray(frames, augment, rng)
+            frames = frames[rng.integers(len(frames) - chunk + 1) :][:chunk]
+        mirrored = augment.mirror and rng.random() < 0.5
+        view = random_view(augment, rng, self.dataset.clips) @ mirror(frames, self.dataset.axes, mirrored)
+        deform(frames, view, np.zeros(3), augment.warp_m * self.dataset.clips, rng)
 
         known = frames["action"] != IGNORE
         frames["onset"][1:] |= (np.diff(frames["action"]) != 0) & known[1:] & known[:-1]
@@ -41,26 +52,25 @@ class StreamMaker:
         frames["onset"] = frames["time"] - began < ONSET_S
         return frames
 
-    def _join(self, clips: list[np.ndarray], rate_hz: float, rng: np.random.Generator) -> np.ndarray:
+    def _join(self, clips: list[Path], rate_hz: float, rng: np.random.Generator) -> np.ndarray:
         """One person's clips end to end, some with a spell of standing still before or after."""
         augment, parts, clock = self.recipe.augment, [], 0.0
         idle_odds = rng.choice([0, 0.3], p=[0.6, 0.4])
         for index in rng.integers(len(clips), size=CLIPS_IN_A_STREAM):
-            clip = clips[index]
+            clip = open_clip(clips[index])
             if rng.random() < idle_odds:
                 clip = self._with_stillness(clip, rng)
             frames = retime(clip, augment, rate_hz, rng)
+            stray(frames, augment, rng)
             centre = frames["surface"][0, :, :3].astype(np.float32).mean(0)
             # Some clips join with barely a seam, so that the jump is not the only sign of a new action.
             amount = rng.choice([0, 0.3])
-            deform(frames, random_view(augment, rng, amount), centre, augment.warp_m if amount else 0, rng)
+            deform(frames, random_view(augment, rng, True, amount), centre, augment.warp_m if amount else 0, rng)
             frames["time"] += clock
             frames["onset"][0] = True
             clock = frames["time"][-1] + 1 / rate_hz
             parts.append(frames)
-        stream = np.concatenate(parts)
-        deform(stream, np.eye(3), np.zeros(3), augment.warp_m, rng)
-        return stream
+        return np.concatenate(parts)
 
     def _with_stillness(self, clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Dwell on the clip's first or last frames, and call the person idle once they have been still for long."""
@@ -104,10 +114,7 @@ class Batches:
             if number < 0 or start + self.chunk > len(self._stream(number)):
                 self._streams.pop(number, None)
                 number, start = number + len(self.positions), 0
-            frames = self._stream(number)[start : start + self.chunk]
-            if len(frames) < self.chunk:
-                raise ValueError(f"a recording has only {len(frames)} frames; lower the recipe's `chunk`")
-            chunks.append(frames)
+            chunks.append(self._stream(number)[start : start + self.chunk])
             fresh.append(start == 0)
             self.positions[lane] = (number, start + self.chunk)
         return np.stack(chunks), fresh

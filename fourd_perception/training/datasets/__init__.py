@@ -1,46 +1,42 @@
-"""The data sets that a recipe can name."""
+"""The data sets that a recipe can name. Each is read lazily, from its publisher's layout."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from ...io.recording import Recording
-from ..recipe import Recipe
-from . import msr
+from ...simulation import tabletop
+from ..recipe import DataSettings
+from . import hoi4d, msr, semantickitti
+from .dataset import Dataset
 
-
-@dataclass
-class Dataset:
-    recordings: list[Recording]
-    point_classes: dict[str, str]  # name -> colour
-    action_classes: list[str]
-    rate_hz: float
-    credit: str
-    source: str  # tells this data from any other in the cache
-    clips: bool = False  # one action each, from a fixed sensor: training joins them into streams
-    moving_speed: float = 0.3  # m/s above which a point counts as moving
+Split = Literal["train", "test"]
+READERS = {"msr_action3d": msr, "semantickitti": semantickitti, "hoi4d": hoi4d}
 
 
-def open_dataset(recipe: Recipe, folder: Path | None) -> Dataset:
-    if recipe.dataset == "tabletop_simulator":
-        from ...simulation import tabletop
-
-        return Dataset(
-            [tabletop.episode(tabletop.FIRST_TRAINING_SEED + index) for index in range(recipe.episodes)],
-            tabletop.POINT_CLASSES,
-            tabletop.ACTIONS,
-            tabletop.RATE_HZ,
-            f"{recipe.episodes} simulated episodes, from seed {tabletop.FIRST_TRAINING_SEED}",
-            source=tabletop.fingerprint(),
-            moving_speed=tabletop.MOVING_SPEED,
-        )
+def open_dataset(settings: DataSettings, folder: Path | None, split: Split = "train") -> Dataset:
+    if settings.name == "tabletop_simulator":
+        return _simulated(settings, split)
+    reader = READERS[settings.name]
     if folder is None:
-        raise ValueError(f"this recipe needs --data: a folder with {msr.LAYOUT}")
+        raise ValueError(f"{settings.name} needs --data: a folder with {reader.LAYOUT}")
+    return reader.open_split(folder, settings, split)
+
+
+def recognise(folder: Path) -> DataSettings | None:
+    """The usual settings for the data set in this folder, if it holds one."""
+    name = next((name for name, reader in READERS.items() if folder.is_dir() and reader.holds_data(folder)), None)
+    return None if name is None else DataSettings.parse({"name": name}, folder)
+
+
+def _simulated(settings: DataSettings, split: Split) -> Dataset:
+    first, count = (
+        (tabletop.FIRST_TRAINING_SEED, settings.episodes) if split == "train" else (0, settings.test_episodes)
+    )
     return Dataset(
-        msr.clips(folder, recipe.subjects),
-        msr.POINT_CLASSES,
-        msr.ACTIONS,
-        msr.RATE_HZ,
-        f"MSR-Action3D (Li, Zhang and Liu, 2010), subjects {', '.join(map(str, recipe.subjects))}; research use only",
-        source=str(folder.resolve()),
-        clips=True,
+        [tabletop.episode(first + index) for index in range(count)],
+        tabletop.RATE_HZ,
+        f"Simulated: {count} tabletop episodes, from seed {first}",
+        tabletop.fingerprint(),
+        tabletop.POINT_CLASSES,
+        tabletop.ACTIONS,
+        moving_speed=tabletop.MOVING_SPEED,
     )

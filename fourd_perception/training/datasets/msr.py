@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from scipy.ndimage import median_filter
 
 from ...io.recording import Frame, Recording
 from ...model.settings import IDLE, UNLABELLED
+from ..recipe import DataSettings
+from .dataset import Dataset
 
 ACTIONS = [
     "high_arm_wave", "horizontal_arm_wave", "hammer", "hand_catch", "forward_punch", "high_throw", "draw_x",
@@ -23,10 +25,10 @@ POINT_CLASSES = {
     UNLABELLED: "#000000", "background": "#9aa0a6", "head": "#f2b134", "torso": "#3b7dd8",
     "arm": "#35b779", "hand": "#e8384f", "leg": "#8e6bd1", "foot": "#22c1d6",
 }  # fmt: skip
-TRAINING_SUBJECTS, TEST_SUBJECTS = (1, 2, 3, 4, 5), (6, 7, 8, 9, 10)
+SPLITS = {"train": (1, 2, 3, 4, 5), "test": (6, 7, 8, 9, 10)}
 RATE_HZ = 15
 FOCAL, CENTRE = 280.0, (160, 120)
-LAYOUT = "depth/aAA_sSS_eEE_sdepth.mat, and skeleton/aAA_sSS_eEE_skeleton3D.txt for body parts"
+LAYOUT = "depth/aAA_sSS_eEE_sdepth.mat or .bin, and skeleton/aAA_sSS_eEE_skeleton3D.txt for body parts"
 # Two joints, the part between them, and its radius in metres.
 BONES = [
     (19, 19, "head", 0.12), (2, 3, "torso", 0.10), (3, 6, "torso", 0.13), (0, 1, "torso", 0.06), (0, 4, "torso", 0.05),
@@ -41,35 +43,46 @@ def holds_data(folder: Path) -> bool:
     return folder.is_dir() and bool(_depth_files(folder))
 
 
-def clips(folder: Path, subjects: Sequence[int]) -> list[Recording]:
+def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
+    subjects = getattr(settings, split) or SPLITS[split]
     files = {name: path for name, path in _depth_files(folder).items() if int(name[5:7]) in subjects}
     if not files:
         raise FileNotFoundError(f"{folder} holds no MSR-Action3D clip of subjects {list(subjects)}; expected {LAYOUT}")
-    return [
+    recordings = [
         Recording(name, partial(_read_clip, path, folder), tuple(POINT_CLASSES), group=name[4:7])
         for name, path in files.items()
     ]
+    credit = f"MSR-Action3D (Li, Zhang and Liu, 2010), subjects {', '.join(map(str, subjects))}; research use only"
+    return Dataset(recordings, RATE_HZ, credit, str(folder.resolve()), POINT_CLASSES, ACTIONS, clips=True)
 
 
-def streams(folder: Path, subjects: Sequence[int]) -> list[Recording]:
-    """Each subject's clips end to end, in the order of `test_streams.json`, or else in a fixed shuffled one."""
-    by_name = {clip.name: clip for clip in clips(folder, subjects)}
+def stream_orders(folder: Path, clips: list[Recording]) -> dict[str, list[int]]:
+    """The order in which each subject's clips make a stream: that of `test_streams.json`, or else a fixed shuffle."""
     listing = folder / "test_streams.json"
-    orders = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else {}
-    stitched = []
-    for subject in sorted({clip.group for clip in by_name.values()}):
-        own = [name for name, clip in by_name.items() if clip.group == subject]
-        order = orders.get(subject) or np.random.RandomState(int(subject[1:])).permutation(own)
-        if missing := set(order) - set(own):
+    try:
+        listed = dict(json.loads(listing.read_bytes())) if listing.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise ValueError(f'{listing} should map subjects to clips, as {{"s06": ["a16_s06_e02"]}}: {error}') from None
+    orders = {}
+    for subject in sorted({clip.group for clip in clips}):
+        own = {clip.name: index for index, clip in enumerate(clips) if clip.group == subject}
+        names = listed.get(subject) or np.random.RandomState(int(subject[1:])).permutation(list(own))
+        if missing := set(names) - set(own):
             raise FileNotFoundError(f"{listing} lists {min(missing)}, which {folder} lacks; expected {LAYOUT}")
-        frames = partial(_end_to_end, [by_name[name] for name in order])
-        stitched.append(Recording(subject, frames, tuple(POINT_CLASSES)))
-    return stitched
+        orders[subject] = [own[name] for name in names]
+    return orders
+
+
+def streams(folder: Path, clips: list[Recording]) -> list[Recording]:
+    return [
+        Recording(subject, partial(_end_to_end, [clips[index] for index in order]), tuple(POINT_CLASSES))
+        for subject, order in stream_orders(folder, clips).items()
+    ]
 
 
 def _depth_files(folder: Path) -> dict[str, Path]:
     paths = sorted([*folder.glob("*_sdepth.*"), *folder.glob("*/*_sdepth.*")])
-    pattern = re.compile(r"a(0[1-9]|1\d|20)_s\d\d_e\d\d_sdepth\.mat")
+    pattern = re.compile(r"a(0[1-9]|1\d|20)_s\d\d_e\d\d_sdepth\.(mat|bin)")
     return {path.name[:11]: path for path in paths if pattern.fullmatch(path.name)}
 
 
@@ -85,6 +98,11 @@ def _end_to_end(parts: list[Recording]) -> Iterator[Frame]:
 
 def _read_depth(path: Path) -> np.ndarray:
     """(frames, 240, 320) in the data set's own unit of about 5 mm."""
+    if path.suffix == ".bin":
+        words = np.fromfile(path, "<i4")
+        if len(words) < 3 or tuple(words[1:3]) != (320, 240) or len(words) != 3 + int(words[0]) * 320 * 240:
+            raise ValueError(f"{path} should hold 32-bit integers: frames, 320, 240, then each frame row by row")
+        return words[3:].reshape(-1, 240, 320)
     try:
         return np.ascontiguousarray(scipy.io.loadmat(path)["depth"].transpose(2, 0, 1))
     except (ValueError, KeyError, OSError, IndexError, scipy.io.matlab.MatReadError) as error:

@@ -1,0 +1,51 @@
+"""`fourd submit`: the `pred.npy` that HOI4D's two challenges take."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ..io.files import atomically, require_empty
+from ..io.recording import Recording
+from ..model.settings import UNLABELLED
+from ..perceiver import Perceiver
+from ..training.datasets import hoi4d
+from ..training.recipe import DataSettings
+from .playback import play
+
+
+def write_submission(perceiver: Perceiver, path: Path, out: Path) -> None:
+    """(videos, frames) action ids from the segments or, for a model without actions, (videos, frames, points) ids."""
+    require_empty(out)
+    shape, _ = hoi4d.inspect(path)
+    acts = bool(perceiver.action_classes)
+    ids = (
+        {hoi4d.action_name(number): number for number in range(hoi4d.ACTIONS)}
+        if acts
+        else {UNLABELLED: 0} | hoi4d.SEMANTIC_IDS
+    )
+    classes = perceiver.action_classes if acts else perceiver.point_classes
+    if foreign := [name for name in classes if name not in ids]:
+        raise ValueError(
+            f"the model's class {foreign[0]!r} is not one of the challenge's; train it on HOI4D, in one pass"
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    with atomically(out / "pred.npy") as partial:
+        # Semantic ids fit a byte, which keeps the test set's answers to 2 GB.
+        answers = np.lib.format.open_memmap(partial, "w+", np.int64 if acts else np.uint8, shape[: 2 if acts else 3])
+        for row in tqdm(range(shape[0]), "Predicting", unit="video", disable=None):
+            frames = functools.partial(hoi4d.read_video, path, row, DataSettings(name="hoi4d"))
+            _predict(perceiver, Recording(f"video_{row}", frames), ids, answers[row])
+        answers.flush()
+
+
+def _predict(perceiver: Perceiver, video: Recording, ids: dict[str, int], answers: np.ndarray) -> None:
+    labels: list[np.ndarray] = []
+    card = play(perceiver, video, lambda _, result: labels.append(result.labels), posed=not perceiver.action_classes)
+    if card.drops:
+        raise ValueError(f"{video.name} has a frame that cannot be used: {next(iter(card.drops))}")
+    if perceiver.action_classes:
+        answers[:] = [ids[action] for action in card.segment_actions()]
+    else:
+        answers[:] = np.array([ids[name] for name in perceiver.point_classes])[np.stack(labels)]

@@ -1,0 +1,27 @@
+"""What training and evaluation need to know of a data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...geometry.cloud import Axes
+from ...io.recording import Recording
+from ...model.colours import distinct_colours
+from ...model.settings import UNLABELLED, UNLABELLED_COLOUR
+
+
+@dataclass
+class Dataset:
+    recordings: list[Recording]
+    rate_hz: float
+    credit: str
+    source: str  # tells this data from any other in the cache
+    point_classes: dict[str, str] = field(default_factory=lambda: {UNLABELLED: UNLABELLED_COLOUR})  # name -> colour
+    action_classes: list[str] = field(default_factory=list)
+    axes: Axes = "optical"
+    clips: bool = False  # one action each, from a fixed sensor: training joins them into streams
+    posed: bool = False  # its poses are given to the step, in training and evaluation alike
+    moving_speed: float = 0.3  # m/s above which a point counts as moving
+
+
+def coloured(names: Sequence[str]) -> dict[str, str]:
+    return {UNLABELLED: UNLABELLED_COLOUR} | distinct_colours(names)

@@ -1,0 +1,78 @@
+"""The point network with its teacher, as one module from a batch to its losses."""
+
+import torch
+from torch import Tensor, nn
+
+from ..model.folder import load_model
+from ..model.network import Network, State
+from ..model.settings import UNLABELLED, UNLABELLED_COLOUR, Description
+from .losses import action_loss, motion_loss, onset_loss, point_loss
+from .recipe import Recipe
+from .records import frames_of
+from .teacher.teacher import Teacher
+
+
+class Learner(nn.Module):
+    class_weights: Tensor
+
+    def __init__(self, recipe: Recipe, description: Description, class_weights: Tensor) -> None:
+        super().__init__()
+        self.recipe, self.description = recipe, description
+        self.network = Network(description)
+        if recipe.init:
+            load_matching(self.network, load_model(recipe.init)[1])
+        self.teacher = Teacher(recipe.teacher, description) if recipe.teacher.kind != "none" else None
+        self.register_buffer("class_weights", class_weights, persistent=False)
+
+    def forward(self, batch: dict[str, Tensor], state: State, step: int) -> tuple[dict[str, Tensor], State]:
+        """Each loss comes weighted; their sum is the total."""
+        recipe, actions = self.recipe, batch["action"]
+        labelled = slice(step % min(recipe.label_every, actions.numel()), None, recipe.label_every)
+        prediction, state = self.network(frames_of(batch), state, labelled)
+
+        labels, velocity = (batch[name].flatten(0, 1)[labelled] for name in ("label", "velocity"))
+        losses = {
+            "motion": motion_loss(prediction.moving, prediction.velocity, velocity, self.description.moving_speed)
+        }
+        if prediction.point_class.shape[-1]:
+            losses["point"] = recipe.point_weight * point_loss(prediction.point_class, labels, self.class_weights)
+        if recipe.clip_frames:
+            # A clip is judged at its end. Its earlier frames still teach, and serve shorter clips.
+            lateness = torch.linspace(0.1, 1, actions.shape[1], device=actions.device).square()
+            losses["action"] = action_loss(prediction.action, actions, lateness)
+        elif "action_segmentation" in recipe.tasks:
+            losses["action"] = action_loss(prediction.action, actions)
+            losses["onset"] = onset_loss(prediction.onset, batch["onset"], actions)
+        if self.teacher:
+            shown = slice(recipe.teacher.streams)
+            pictured = {name: values[shown] for name, values in batch.items()}
+            losses |= self.teacher(
+                pictured, prediction.frames[shown], self.network.timeline.transformer, self.class_weights
+            )
+        return losses, state
+
+    def export(self, trained: nn.Module) -> tuple[Description, Network]:
+        """The point network alone, without the classes that served only as extra supervision."""
+        description = self.description
+        if "semantic_segmentation" not in self.recipe.tasks:
+            description = description.model_copy(update={"point_classes": {UNLABELLED: UNLABELLED_COLOUR}})
+        network = Network(description)
+        load_matching(network, trained)
+        return description, network
+
+
+def load_matching(target: nn.Module, source: nn.Module) -> None:
+    """Copy the weights that fit. A head for other classes keeps its last rows: they are motion and onset."""
+    own = target.state_dict()
+    for name, value in source.state_dict().items():
+        if name in own and own[name].shape == value.shape:
+            own[name].copy_(value)
+        elif (
+            name in own
+            and own[name].shape[1:] == value.shape[1:]
+            and (shared := _SHARED_ROWS.get(name.rpartition(".")[0]))
+        ):
+            own[name][-shared:] = value[-shared:]
+
+
+_SHARED_ROWS = {"point_head.out.2": 4, "action_head.layers.2": 1}

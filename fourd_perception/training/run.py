@@ -1,0 +1,101 @@
+"""`fourd train`: a run's folder, its progress and its checkpoints, in one process or in several under torchrun."""
+
+import os
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState
+from accelerate.utils import broadcast_object_list
+from tqdm import tqdm
+
+from ..devices import choose_device, keep_freed_memory
+from ..io.files import atomically, require_empty
+from ..model.folder import load_model, save_model
+from .cache import Preparer
+from .datasets import open_dataset
+from .recipe import Recipe
+from .trainer import Trainer, describe
+
+CHECKPOINT, RECIPE = "checkpoint.pt", "recipe.json"
+CHECKPOINT_EVERY = 50
+LOG_EVERY = 10
+
+
+def train(recipe: Recipe, data: Path | None, out: Path, device: str = "auto", cache: Path | None = None) -> None:
+    """Write a model to `out`. If `out` holds an unfinished run of this recipe, carry on with it."""
+    keep_freed_memory()
+    dataset = open_dataset(recipe.data, data)
+    describe(recipe, dataset)  # Whatever is wrong with the recipe should show before the slow part.
+    if recipe.init:
+        load_model(recipe.init)
+    accelerator = _accelerator(recipe, choose_device(device), out)
+    main = accelerator.is_main_process
+    if main:
+        _claim(out, recipe)
+    accelerator.wait_for_everyone()
+    preparer, cache = Preparer.for_training(dataset, recipe), cache or out / "cache"
+    preparer.cached(cache, slice(accelerator.local_process_index, None, int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    accelerator.wait_for_everyone()
+    trainer = Trainer(recipe, dataset, preparer.cached(cache), accelerator)
+    # Only the first machine has the folder.
+    saved = torch.load(out / CHECKPOINT, "cpu", weights_only=True) if main and (out / CHECKPOINT).exists() else None
+    if saved := broadcast_object_list([saved])[0]:
+        trainer.restore(saved)
+
+    accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
+    smoothed: dict[str, float] = {}
+    for _ in (
+        progress := tqdm(
+            range(trainer.step, recipe.steps),
+            "Training",
+            recipe.steps,
+            initial=trainer.step,
+            unit="step",
+            mininterval=1,
+            disable=not main,
+        )
+    ):
+        smoothed |= {name: 0.95 * smoothed.get(name, loss) + 0.05 * loss for name, loss in trainer.advance().items()}
+        progress.set_postfix(smoothed, refresh=False)
+        if trainer.step % LOG_EVERY == 0:
+            accelerator.log({f"loss/{name}": loss for name, loss in smoothed.items()}, trainer.step)
+        if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == recipe.steps:
+            checkpoint = trainer.checkpoint()
+            if main:
+                with atomically(out / CHECKPOINT) as path:
+                    torch.save(checkpoint, path)
+    if main:
+        save_model(out, *trainer.learner.export(trainer.average.module))
+    accelerator.end_training()
+
+
+def _accelerator(recipe: Recipe, device: torch.device, out: Path) -> Accelerator:
+    precision: str = recipe.precision
+    if precision == "auto":
+        precision = "bf16" if _has_fast_bfloat16(device) else "no"
+    if device.type == "cuda" and "LOCAL_RANK" not in os.environ:
+        torch.cuda.set_device(device)
+    AcceleratorState._reset_state(reset_partial_state=True)  # It would hold an earlier run's device and precision.
+    return Accelerator(
+        cpu=device.type == "cpu",
+        mixed_precision=precision,
+        log_with="tensorboard",
+        project_dir=str(out),
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
+def _claim(out: Path, recipe: Recipe) -> None:
+    if not (out / RECIPE).exists():
+        require_empty(out)
+        out.mkdir(parents=True, exist_ok=True)
+        (out / RECIPE).write_text(recipe.model_dump_json(indent=1), encoding="utf-8")
+    elif Recipe.model_validate_json((out / RECIPE).read_bytes()) != recipe:
+        raise FileExistsError(f"{out} holds a run of another recipe; choose another --out, or delete it")

@@ -1,0 +1,83 @@
+"""The image branch, the image side of the cross-modal transformer, and their terms of the total loss (equation 12)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...model.blocks import TransformerLayer, mlp
+from ...model.heads import ActionHead
+from ...model.settings import Description
+from ...model.timeline import FRAME_WIDTH
+from ..losses import action_loss, point_loss
+from ..recipe import TeacherSettings
+from .image_transformer import MAP_WIDTH, GradientAwareTransformer, PlainImageBranch, nearness_bias
+from .images import jitter
+from .losses import temporal_consistency, temporal_contrast
+
+PROJECTED_WIDTH = 64
+
+
+class Teacher(nn.Module):
+    def __init__(self, settings: TeacherSettings, description: Description) -> None:
+        super().__init__()
+        self.settings = settings
+        self.branch = (GradientAwareTransformer if settings.kind == "x4d" else PlainImageBranch)(settings)
+        self.modality = nn.Parameter(torch.randn(FRAME_WIDTH) / 2)
+        self.action_head = ActionHead(FRAME_WIDTH, len(description.action_classes))
+        self.condition = nn.Linear(FRAME_WIDTH, MAP_WIDTH)
+        self.semantic_head = nn.Sequential(
+            nn.ReLU(),
+            nn.ConvTranspose2d(MAP_WIDTH, 32, 2, 2),
+            nn.ReLU(),
+            nn.Conv2d(32, max(1, len(description.point_classes) - 1), 1),
+        )
+        names = ("correlation", "gradient", "image", "points", "fused")
+        self.project = nn.ModuleDict({name: mlp(FRAME_WIDTH, FRAME_WIDTH, PROJECTED_WIDTH) for name in names})
+
+    def forward(
+        self, batch: dict[str, Tensor], points: Tensor, shared: TransformerLayer, class_weights: Tensor
+    ) -> dict[str, Tensor]:
+        """Weighted losses. `points` are the point branch's frame features, and `shared` is its last transformer."""
+        settings, project = self.settings, self.project
+        images, pixels = jitter(batch["image"], batch["pixel"].float())
+        features = self.branch(images, batch["time"])
+        summaries = image_rows(shared, points, features.fused + self.modality, batch["time"])
+
+        losses = {}
+        if (batch["action"] >= 0).any():
+            losses["image_action"] = settings.image_weight * action_loss(
+                self.action_head(summaries)[0], batch["action"]
+            )
+        shown = (pixels.abs() < 1).all(-1).flatten(0, 1)
+        if (labels := batch["label"].flatten(0, 1) * shown).any():
+            maps = self.semantic_head(features.maps + self.condition(summaries).flatten(0, 1)[..., None, None])
+            at_points = functional.grid_sample(
+                maps.float(), pixels.flatten(0, 1).nan_to_num()[:, None], align_corners=False
+            )
+            losses["image_point"] = settings.image_weight * point_loss(at_points[:, :, 0].mT, labels, class_weights)
+        if settings.kind != "x4d":
+            return losses
+
+        second_view = self.branch(jitter(batch["image"], pixels)[0], batch["time"])
+        both = project["correlation"](torch.cat([features.correlation, second_view.correlation])).flatten(0, 1)
+        contrast = temporal_contrast(both, batch["action"].flatten().repeat(2), settings.temperature)
+        gradient_image, point_image = (
+            temporal_consistency(first, second, settings.temperature)
+            for first, second in [
+                (project["gradient"](features.gradient), project["image"](features.image)),
+                (project["points"](points), project["fused"](features.fused)),
+            ]
+        )
+        return losses | {
+            "contrast": settings.contrast_weight * contrast,
+            "gradient_image": settings.gradient_image_weight * gradient_image,
+            "point_image": settings.point_image_weight * point_image,
+        }
+
+
+def image_rows(shared: TransformerLayer, points: Tensor, images: Tensor, time: Tensor) -> Tensor:
+    """The cross-modal transformer's outputs for the image tokens, which read both modalities.
+
+    Its mask hides images from the point tokens. So their rows need no images, and `Timeline` has computed them.
+    """
+    return shared(images, nearness_bias(time).repeat(1, 1, 1, 2), torch.cat([points, images], 1))

@@ -1,0 +1,107 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from fourd_perception import Perceiver
+from fourd_perception.training.cache import Preparer
+from fourd_perception.training.datasets import msr, open_dataset
+from fourd_perception.training.run import train
+from fourd_perception.training.streams import StreamMaker
+from fourd_perception.training.trainer import Trainer
+
+CONFIG = Path(__file__).parents[2] / "config"
+
+
+def command(small, out, cache, *overrides):
+    options = ["--out", out, "--cache", cache, "--device", "cpu", "--set", *small, *overrides]
+    return ["-m", "fourd_perception.cli", "train", CONFIG / "tabletop.yaml", *options]
+
+
+def test_training_learns_to_tell_two_motions_apart(recipe, msr_files, cache, tmp_path):
+    people = recipe("people", "streams=6", "steps=120", "learning_rate=0.005")
+    train(people, msr_files, tmp_path, "cpu", cache)
+    perceiver = Perceiver.load(tmp_path, "cpu")
+    for clip in open_dataset(people.data, msr_files, "test").recordings:
+        perceiver.reset()
+        frames = list(clip.frames())[:14]
+        assert [perceiver.step(frame.points, frame.stamp_ns).action for frame in frames][-1] == frames[-1].action
+    curve = EventAccumulator(str(tmp_path / "curves")).Reload().Scalars("loss/action")
+    assert curve[-1].value < curve[0].value / 2
+
+
+def test_a_killed_run_resumes_to_the_same_weights(small, cache, tmp_path):
+    whole, killed = ([sys.executable, *command(small, tmp_path / name, cache, "steps=120")] for name in "ab")
+    subprocess.run(whole, check=True)
+    with subprocess.Popen(killed) as process:
+        while not (tmp_path / "b/checkpoint.pt").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert " 0/120" not in subprocess.run(killed, check=True, stderr=subprocess.PIPE, text=True).stderr
+    torch.testing.assert_close(*(load_file(tmp_path / name / "weights.safetensors") for name in "ab"))
+
+
+def test_two_processes_train_one_model_on_different_streams(small, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    options = command(small, tmp_path, tmp_path / "cache", "steps=4", "data.episodes=2", "teacher.kind=x4d")
+    subprocess.run([*torchrun, "--master-port=29641", *options], check=True, timeout=300)
+    (_, first), (_, second) = torch.load(tmp_path / "checkpoint.pt")["streams"]
+    assert not torch.equal(first[0], second[0])
+    assert Perceiver.load(tmp_path, "cpu").description.name == "tabletop"
+
+
+def test_a_run_starts_from_init_and_never_replaces_another(recipe, cache, tmp_path):
+    train(recipe("tabletop", "seed=1"), None, tmp_path / "a", "cpu", cache)
+    train(recipe("tabletop", f"init={tmp_path / 'a'}", "learning_rate=1.0e-9"), None, tmp_path / "b", "cpu", cache)
+    torch.testing.assert_close(*(load_file(tmp_path / name / "weights.safetensors") for name in "ab"))
+    with pytest.raises(FileExistsError, match="another recipe"):
+        train(recipe("tabletop"), None, tmp_path / "a", "cpu", cache)
+    assert json.loads((tmp_path / "a/recipe.json").read_text())["seed"] == 1
+
+
+def test_state_is_carried_between_chunks_and_cleared_between_streams(recipe, cache):
+    settings = recipe("tabletop", "chunk=30")
+    dataset = open_dataset(settings.data, None)
+    AcceleratorState._reset_state(reset_partial_state=True)
+    trainer = Trainer(settings, dataset, Preparer.for_training(dataset, settings).cached(cache), Accelerator(cpu=True))
+    played = []
+    for _ in range(9):
+        trainer.advance()
+        played.append(trainer.batches.positions[0][1])
+        assert int((trainer.state.history.time[0] >= 0).sum()) == min(32, played[-1])
+    assert played.count(30) > 1 < played.count(60)
+
+
+def test_streams_of_clips_have_rising_clocks_onsets_and_idle_spells(recipe, msr_files, cache):
+    people = recipe("people")
+    dataset = open_dataset(people.data, msr_files)
+    maker = StreamMaker(Preparer.for_training(dataset, people).cached(cache), dataset, people)
+    streams = list(map(maker.stream, range(8)))
+    assert all((np.diff(stream["time"]) > 0).all() and 0 < stream["onset"].mean() < 0.2 for stream in streams)
+    assert msr.ACTIONS.index("idle") in np.concatenate(streams)["action"]
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("stepz=1", "did you mean 'steps'"),
+        ("network.widht=32", "did you mean 'width'"),
+        ("steps=-1", "steps: "),
+        ("steps", "key=value"),
+        ("tasks=[clip_recognition, action_segmentation]", "not both"),
+    ],
+)
+def test_a_wrong_key_or_value_is_named(recipe, override, cause):
+    with pytest.raises(ValueError, match=cause):
+        recipe("tabletop", override)
