@@ -14,7 +14,7 @@ def read(tmp_path, text, classes=("pick_up", "carry")):
     "text",
     [
         HEADER + "run,0.5,1,pick_up\nrun,2,3.25,carry\nother,0,1,unknown\n",
-        "\ufeffRecording;Start_S;End_S;Label\r\nrun;0,5;1;Pick up\r\n;;;\r\nRUN;2;3,25;CARRY\r\n",
+        "\ufeffRecording;Start_S;End_S;Label\r\nrun;0,5;1;Pick up\r\n;;;\r\nRUN.;2;3,25;CARRY\r\n",
         "My labels\n\nlabel\tend_s\tnote\tstart_s\trecording\ncarry\t3.25\t\t2\trun.mcap\npick_up\t1\tgood\t.5\trun/",
         'recording, start_s, end_s, label,\n"run", "0,5", 1, pick_up ,\nrun, 2, 3.25, carry,\n',
     ],

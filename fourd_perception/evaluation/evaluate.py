@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..io.bag import Bag
-from ..io.labels import read_labels
+from ..io.labels import Span, read_labels
 from ..io.recording import Recording
 from ..io.truth import bag_recording
 from ..model.memory import Scene
@@ -24,7 +24,12 @@ CLIPS_PICTURED = 4
 def evaluate_bags(
     perceiver: Perceiver, paths: Sequence[Path], out: Path, labels: Path | None, topic: str | None, repeat: int = 1
 ) -> dict[str, Any]:
-    recordings = [_labelled_bag(bag, perceiver, labels, topic) for path in paths for bag in _bags_in(path)]
+    bags = [bag for path in paths for bag in _bags_in(path)]
+    names = [bag.name for bag in bags]
+    if labels and len(set(names)) < len(names):
+        raise ValueError(f"two bags are named {max(names, key=names.count)}, so {labels} cannot tell them apart")
+    spans = read_labels(labels, names, perceiver.action_classes) if labels else {}
+    recordings = [_labelled_bag(bag, perceiver, spans.get(bag.name), topic) for bag in bags]
     cards = [play(perceiver, repeated(recording, repeat)) for recording in recordings]
     require_frames(cards)
     return write_report(out, cards, perceiver.axes)
@@ -79,10 +84,9 @@ def _bags_in(path: Path) -> list[Bag]:
     return [Bag(bag) for bag in inside or [path]]
 
 
-def _labelled_bag(bag: Bag, perceiver: Perceiver, labels: Path | None, topic: str | None) -> Recording:
-    if labels is None and (bag.path / "labels.csv").exists():
-        labels = bag.path / "labels.csv"
-    spans = read_labels(labels, [bag.name], perceiver.action_classes)[bag.name] if labels else None
+def _labelled_bag(bag: Bag, perceiver: Perceiver, spans: list[Span] | None, topic: str | None) -> Recording:
+    if spans is None and (bag.path / "labels.csv").exists():
+        spans = read_labels(bag.path / "labels.csv", [bag.name], perceiver.action_classes)[bag.name]
     recording = bag_recording(bag, bag.cloud_topic(topic), spans)
     if spans is None and not recording.point_classes:
         raise ValueError(f"{bag.path} holds no truth to score against; give --labels, or use `fourd replay`")

@@ -1,5 +1,6 @@
 """`fourd replay`: a bag in, and the node's outputs, the segments and a report out. It needs no ROS."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def replay(
     with bag_writer(out / "bag") as write:
         output = _OutputBag(write, ResultMessages(make_message, perceiver.description))
         card = play(perceiver, recording, output.add_result, output.add_segments)
+    if not card.stamps:
+        shutil.rmtree(out / "bag")  # It is empty, and would stand in the way of the next try.
     require_frames([card])
     first_ns = card.first_ns or 0
     rows = [

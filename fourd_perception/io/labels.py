@@ -3,6 +3,8 @@
 import csv
 import math
 import re
+import sys
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -25,8 +27,8 @@ class Span(NamedTuple):
 
 
 def canonical(name: str) -> str:
-    """Names that differ only in case, spaces or hyphens are one name."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    """Names that differ only in case, width, spaces, hyphens or a final stop are one name."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().rstrip(".").casefold())
 
 
 def label_at(spans: Sequence[Span], seconds: float) -> str | None:
@@ -60,6 +62,8 @@ def read_labels(path: Path, recordings: Sequence[str], classes: Sequence[str]) -
             if canonical(span.label) not in known:
                 raise ValueError(f"{path}, line {span.line}: {span.label!r} is not one of {', '.join(known.values())}")
         found[recording] = [span._replace(label=known[canonical(span.label)]) for span in spans]
+    if others := sorted(set(by_name) - set(map(canonical, recordings))):  # One of them may be a misspelling.
+        print(f"{path}: leaving out the rows of {', '.join(others[:10])}, as no such bag was given", file=sys.stderr)
     return found
 
 

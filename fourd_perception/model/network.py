@@ -11,7 +11,7 @@ from .heads import ActionHead, PointHead
 from .history import Frames, look_back
 from .memory import Scene, SceneMemory
 from .settings import Description
-from .timeline import FRAME_WIDTH, Past, Timeline
+from .timeline import FRAME_WIDTH, FrameFeatures, Past, Timeline
 from .token_window import Digests, TokenWindow
 
 
@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
     point_class: Tensor  # (F, S, classes - 1) logits; `unlabelled` is never predicted
     moving: Tensor  # (F, S) logit
     velocity: Tensor  # (F, S, 3) m/s
-    frames: Tensor  # (B, T, FRAME_WIDTH) as they enter the cross-modal transformer; the teacher reads them
+    frames: FrameFeatures  # for the teacher
 
 
 class Network(nn.Module):
@@ -60,8 +60,8 @@ class Network(nn.Module):
             window, history = look_back(state.history, frames, self.lags, self.settings.radius)
         local, digests = self.token_window(self.backbone(window), state.digests, frames.time)
         tokens, scene = self.memory(state.scene, local, window)
-        features, summaries, past = self.timeline(tokens, state.past, window)
-        action, onset = self.action_head(summaries)
+        features, past = self.timeline(tokens, state.past, window)
+        action, onset = self.action_head(features.summary)
         point_class, moving, velocity = self.point_head(
             tokens[labelled], window.surfaces[labelled, 0], window.velocity[labelled]
         )

@@ -21,6 +21,14 @@ class Past(NamedTuple):
         return Past(*(torch.zeros(batch, count, FRAME_WIDTH, device=device) for count in (layers, KEPT_FRAMES)))
 
 
+class FrameFeatures(NamedTuple):
+    """Each is (B, T, FRAME_WIDTH)."""
+
+    pooled: Tensor  # of the frame's own tokens
+    traced: Tensor  # as it enters the transformer
+    summary: Tensor  # as it leaves
+
+
 class Trace(nn.Module):
     """Half its channels hold their recent peak and half their recent mean, for a time that each frame sets anew."""
 
@@ -60,16 +68,15 @@ class Timeline(nn.Module):
         self.traces = nn.ModuleList(Trace() for _ in range(traces))
         self.transformer = TransformerLayer(FRAME_WIDTH)
 
-    def forward(self, tokens: Tensor, past: Past, window: Window) -> tuple[Tensor, Tensor, Past]:
-        """(F, A, width) -> the frames' features (B, T, FRAME_WIDTH), before and after the transformer.
-
-        It is the point side of X4D-SceneFormer's cross-modal transformer, which reads neither images nor the future.
-        """
-        frames = max_pool(self.widen(tokens)).unflatten(0, window.interval.shape).float()
+    def forward(self, tokens: Tensor, past: Past, window: Window) -> tuple[FrameFeatures, Past]:
+        """The transformer is the point side of X4D-SceneFormer's, which reads neither images nor the future."""
+        frames = pooled = max_pool(self.widen(tokens)).unflatten(0, window.interval.shape).float()
         traces = []
         for index, trace in enumerate(self.traces):
             frames, held = trace(frames, past.traces[:, index], window.interval)
             traces.append(held)
         known = torch.cat([past.frames, frames], 1)
         summaries = self.transformer(frames, recency_bias(window.elapsed), known)
-        return frames, summaries, Past(torch.stack(traces, 1) if traces else past.traces, known[:, -KEPT_FRAMES:])
+        return FrameFeatures(pooled, frames, summaries), Past(
+            torch.stack(traces, 1) if traces else past.traces, known[:, -KEPT_FRAMES:]
+        )

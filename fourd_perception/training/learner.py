@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from ..model.folder import load_model
 from ..model.network import Network, State
 from ..model.settings import UNLABELLED, UNLABELLED_COLOUR, Description
+from ..model.timeline import FrameFeatures
 from .losses import action_loss, motion_loss, onset_loss, point_loss
 from .recipe import Recipe
 from .records import frames_of
@@ -47,7 +48,10 @@ class Learner(nn.Module):
             shown = slice(recipe.teacher.streams)
             pictured = {name: values[shown] for name, values in batch.items()}
             losses |= self.teacher(
-                pictured, prediction.frames[shown], self.network.timeline.transformer, self.class_weights
+                pictured,
+                FrameFeatures(*(field[shown] for field in prediction.frames)),
+                self.network.timeline.transformer,
+                self.class_weights,
             )
         return losses, state
 

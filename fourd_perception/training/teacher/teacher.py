@@ -7,7 +7,7 @@ from torch.nn import functional
 from ...model.blocks import TransformerLayer, mlp
 from ...model.heads import ActionHead
 from ...model.settings import Description
-from ...model.timeline import FRAME_WIDTH
+from ...model.timeline import FRAME_WIDTH, FrameFeatures
 from ..losses import action_loss, point_loss
 from ..recipe import TeacherSettings
 from .image_transformer import MAP_WIDTH, GradientAwareTransformer, PlainImageBranch, nearness_bias
@@ -35,13 +35,13 @@ class Teacher(nn.Module):
         self.project = nn.ModuleDict({name: mlp(FRAME_WIDTH, FRAME_WIDTH, PROJECTED_WIDTH) for name in names})
 
     def forward(
-        self, batch: dict[str, Tensor], points: Tensor, shared: TransformerLayer, class_weights: Tensor
+        self, batch: dict[str, Tensor], points: FrameFeatures, shared: TransformerLayer, class_weights: Tensor
     ) -> dict[str, Tensor]:
         """Weighted losses. `points` are the point branch's frame features, and `shared` is its last transformer."""
         settings, project = self.settings, self.project
         images, pixels = jitter(batch["image"], batch["pixel"].float())
         features = self.branch(images, batch["time"])
-        summaries = image_rows(shared, points, features.fused + self.modality, batch["time"])
+        summaries = image_rows(shared, points.traced, features.fused + self.modality, batch["time"])
 
         losses = {}
         if (batch["action"] >= 0).any():
@@ -65,7 +65,8 @@ class Teacher(nn.Module):
             temporal_consistency(first, second, settings.temperature)
             for first, second in [
                 (project["gradient"](features.gradient), project["image"](features.image)),
-                (project["points"](points), project["fused"](features.fused)),
+                # Not the traced features: telling frames apart is at odds with holding an action's evidence.
+                (project["points"](points.pooled), project["fused"](features.fused)),
             ]
         )
         return losses | {
