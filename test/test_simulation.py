@@ -40,3 +40,10 @@ def test_neither_the_clock_nor_the_duration_tells_the_action():
         lengths[run.label].append(run.end - run.start)
     assert set(lengths) == set(tabletop.ACTIONS)
     assert all(max(found) > 1.3 * min(found) for found in lengths.values())
+
+
+def test_unusual_episodes_with_nobody_are_idle_and_still():
+    frames = [next(tabletop.episode(seed, unusual=True).frames()) for seed in range(8)]
+    empty = [frame for frame in frames if 3 not in frame.labels]
+    assert 0 < len(empty) < 8
+    assert all(frame.action == "idle" and not frame.velocity.any() for frame in empty)

@@ -69,7 +69,7 @@ def _section(card: Scorecard, axes: str) -> dict[str, Any]:
     return {
         "name": card.name,
         "seconds": edges[-1],
-        "ticks": np.arange(0, edges[-1], 1 if edges[-1] < 30 else 5 * max(1, round(edges[-1] / 150))),
+        "ticks": np.arange(0, edges[-1], 1 if edges[-1] < 22 else 5 * np.ceil(edges[-1] / 100)),
         "tracks": {
             title: [(label, edges[start], edges[end]) for label, start, end in runs if label]
             for title, runs in tracks.items()

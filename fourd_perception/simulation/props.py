@@ -63,11 +63,13 @@ class Laptop:
         return (self.hinge(angle) @ [-self.length, 0, 0, 1])[:3]
 
 
-def room(rng: np.random.Generator) -> list[Solid]:
+def room(rng: np.random.Generator, unusual: bool) -> list[Solid]:
     height, (depth, width) = rng.uniform(0.65, 0.9), rng.uniform([0.36, 0.48], [0.55, 0.9])
     top = Solid(BOX, (depth, width, 0.02), LABEL["table"], rng.uniform(0.3, 0.9, 3), placed((0, 0, -0.02)))
     floor = Solid(BOX, (6, 6, 0.1), LABEL["background"], rng.uniform(0.2, 0.8, 3), placed((0, 0, -height - 0.1)))
-    wall = placed((0, 0, 0), rng.uniform(-0.3, 0.3)) @ placed((depth + rng.uniform(0.3, 2), 0, 0))
+    wall = placed((0, 0, 0), rng.uniform(-0.3, 0.3)) @ placed(
+        (depth + rng.uniform(0.1 if unusual else 0.3, 0.8 if unusual else 2), 0, 0)
+    )
     return [top, floor, Solid(BOX, (0.1, 6, 3), LABEL["background"], rng.uniform(0.5, 1, 3), wall)]
 
 

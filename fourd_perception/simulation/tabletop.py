@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..io.recording import Frame, Recording
+from ..model.settings import IDLE
 from . import props
 from .camera import FLOW_INTERVAL_S, Camera, looking_at
 from .props import POINT_CLASSES
@@ -22,8 +23,12 @@ FIRST_TRAINING_SEED = 1_000_000  # Lower seeds are never trained on.
 FIRST_STAMP_NS = 1_700_000_000 * 10**9
 
 
-def episode(seed: int, seconds: float = 8, rate_hz: float = RATE_HZ, size: tuple[int, int] = (160, 120)) -> Recording:
-    return Recording(f"tabletop_{seed}", partial(_frames, seed, seconds, rate_hz, size), tuple(POINT_CLASSES))
+def episode(
+    seed: int, seconds: float = 8, rate_hz: float = RATE_HZ, size: tuple[int, int] = (160, 120), unusual: bool = False
+) -> Recording:
+    """An `unusual` one is barer, seen from further afield, and often has nobody in it."""
+    frames = partial(_frames, seed, seconds, rate_hz, size, unusual)
+    return Recording(f"{'unusual' if unusual else 'tabletop'}_{seed}", frames, tuple(POINT_CLASSES))
 
 
 def fingerprint() -> str:
@@ -33,17 +38,27 @@ def fingerprint() -> str:
     ).hexdigest()
 
 
-def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int]) -> Iterator[Frame]:
+def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int], unusual: bool) -> Iterator[Frame]:
     rng, script_rng, camera_rng = (np.random.default_rng([seed, part]) for part in range(3))
-    hand, room = props.Hand(rng), props.room(rng)
-    laptop = props.Laptop(free_spot(0, [], rng) * [0.5, 1, 1] + [0.1, 0, 0], rng) if rng.random() < 0.7 else None
+    hand, room = props.Hand(rng), props.room(rng, unusual)
+    laptop = (
+        props.Laptop(free_spot(0, [], rng) * [0.5, 1, 1] + [0.1, 0, 0], rng)
+        if rng.random() < (0.3 if unusual else 0.7)
+        else None
+    )
     things = [props.loose(kind, rng) for kind in rng.permutation(props.LOOSE_KINDS * 2)[: rng.integers(2, 6)]]
+    if unusual:
+        things = things[: rng.integers(1, 4)]
+    nobody = unusual and rng.random() < 0.6
     start = rng.uniform(0, 6)  # part way through a task, so that the clock tells nothing
     script = Script(things, laptop, start + seconds, script_rng)
-    camera, viewpoint = Camera(*size, camera_rng), _Viewpoint(rng)
+    camera, viewpoint = Camera(*size, camera_rng), _Viewpoint(rng, unusual)
     fixed = room + ([laptop.base] if laptop else [])
     solids = (
-        fixed + hand.solids + [solid for thing in things for solid in thing.solids] + ([laptop.lid] if laptop else [])
+        fixed
+        + ([] if nobody else hand.solids)
+        + [solid for thing in things for solid in thing.solids]
+        + ([laptop.lid] if laptop else [])
     )
 
     def poses(now: Arrangement) -> np.ndarray:
@@ -51,22 +66,26 @@ def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int]) ->
             placed(at) @ solid.pose for thing, at in zip(things, now.things, strict=True) for solid in thing.solids
         ]
         lid = [laptop.hinge(now.lid) @ laptop.lid.pose] if laptop else []
-        return np.array([solid.pose for solid in fixed] + hand.poses(now.hand, now.grip) + carried + lid)
+        limbs = [] if nobody else hand.poses(now.hand, now.grip)
+        return np.array([solid.pose for solid in fixed] + limbs + carried + lid)
 
     for index in range(round(seconds * rate_hz)):
         time = index / rate_hz
-        action, now = script.at(start + time)
-        before = poses(script.at(start + time - FLOW_INTERVAL_S)[1])
+        scripted = 0 if nobody else start + time
+        action, now = script.at(scripted)
+        before = poses(script.at(scripted - FLOW_INTERVAL_S)[1])
         frame = camera.capture(viewpoint.at(time), solids, poses(now), before, FIRST_STAMP_NS + round(time * 1e9))
-        frame.action = action
+        frame.action = IDLE if nobody else action
         yield frame
 
 
 class _Viewpoint:
     """Somewhere behind or beside the person, drifting and trembling as a head-worn camera does."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, unusual: bool) -> None:
         bearing, elevation, distance = rng.uniform([-1.0, 0.7, 0.75], [1.0, 1.15, 1.05])
+        if unusual:
+            bearing, elevation, distance = rng.uniform([-1.4, 0.2, 0.6], [1.4, 1.4, 1.5])
         self.target = rng.uniform([-0.1, -0.04, 0.03], [-0.02, 0.04, 0.07])
         way = [-np.cos(bearing) * np.cos(elevation), np.sin(bearing) * np.cos(elevation), np.sin(elevation)]
         self.eye = self.target + distance * np.array(way)

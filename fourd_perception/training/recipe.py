@@ -18,6 +18,7 @@ class DataSettings(Settings):
     test: tuple[NonNegativeInt, ...] | None = None
     # The simulator's episodes.
     episodes: PositiveInt = 500
+    unusual_episodes: NonNegativeInt = 0  # short ones besides, with bare tables and other viewpoints
     test_episodes: PositiveInt = 40
     # HOI4D's videos played forwards, then backwards, and so on, and what each action becomes when reversed.
     passes: PositiveInt = 1

@@ -20,7 +20,15 @@ def small():
     network = {"candidates": 256, "samples": 64, "anchors": 8, "tokens": 12, "width": 32, "layers": 1}
     teacher = {"kind": "none", "weights": "null", "stages": 1, "image_size": 32}
     return [
-        *("streams=2", "chunk=6", "steps=2", "init=null", "data.episodes=1", "data.test_episodes=1"),
+        *(
+            "streams=2",
+            "chunk=6",
+            "steps=2",
+            "init=null",
+            "data.episodes=1",
+            "data.unusual_episodes=0",
+            "data.test_episodes=1",
+        ),
         *(f"network.{key}={value}" for key, value in network.items()),
         *(f"teacher.{key}={value}" for key, value in teacher.items()),
     ]

@@ -31,10 +31,13 @@ def _simulated(settings: DataSettings, split: Split) -> Dataset:
     first, count = (
         (tabletop.FIRST_TRAINING_SEED, settings.episodes) if split == "train" else (0, settings.test_episodes)
     )
+    episodes = [tabletop.episode(first + index) for index in range(count)]
+    if split == "train":
+        episodes += [tabletop.episode(first + count + i, 2.5, unusual=True) for i in range(settings.unusual_episodes)]
     return Dataset(
-        [tabletop.episode(first + index) for index in range(count)],
+        episodes,
         tabletop.RATE_HZ,
-        f"Simulated: {count} tabletop episodes, from seed {first}",
+        f"Simulated: {len(episodes)} tabletop episodes, from seed {first}",
         tabletop.fingerprint(),
         tabletop.POINT_CLASSES,
         tabletop.ACTIONS,

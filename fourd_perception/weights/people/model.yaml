@@ -36,9 +36,12 @@ range_m:
 - 0.2
 - 8.0
 rate_hz: 15.0
-training_data: MSR-Action3D (Li, Zhang and Liu, 2010), subjects 1, 3, 4; research
+moving_speed: 0.3
+clip_frames: null
+training_data: MSR-Action3D (Li, Zhang and Liu, 2010), subjects 1, 2, 3, 4, 5; research
   use only
 network:
+  backbone: p4transformer
   candidates: 2048
   samples: 512
   anchors: 48
@@ -53,7 +56,9 @@ network:
   memory:
   - geometry
   - motion
+  window: 0
+  traces: 2
 decoder:
-  min_switch_cost: 0.05
-  max_switch_cost: 0.8
+  min_switch_cost: 0.01
+  max_switch_cost: 2.0
   min_duration: 0.3

@@ -26,7 +26,8 @@ range_m:
 - 0.1
 - 4.0
 rate_hz: 15.0
-training_data: 250 simulated episodes, from seed 1000000
+moving_speed: 0.05
+training_data: 500 simulated episodes, from seed 1000000
 network:
   candidates: 4096
   samples: 512
@@ -46,4 +47,3 @@ decoder:
   min_switch_cost: 0.02
   max_switch_cost: 0.2
   min_duration: 0.3
-moving_speed: 0.05
