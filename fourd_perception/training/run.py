@@ -1,11 +1,11 @@
 """`fourd train`: a run's folder, its progress and its checkpoints, in one process or in several under torchrun."""
 
+import json
 import os
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
@@ -17,7 +17,7 @@ from .datasets import open_dataset
 from .recipe import Recipe
 from .trainer import Trainer, describe
 
-CHECKPOINT, RECIPE = "checkpoint.pt", "recipe.json"
+CHECKPOINT, RUN = "checkpoint.pt", "run.json"
 CHECKPOINT_EVERY = 50
 LOG_EVERY = 10
 
@@ -29,10 +29,10 @@ def train(recipe: Recipe, data: Path | None, out: Path, device: str = "auto", ca
     describe(recipe, dataset)  # Whatever is wrong with the recipe should show before the slow part.
     if recipe.init:
         load_model(recipe.init)
-    accelerator = _accelerator(recipe, choose_device(device), out)
+    accelerator = make_accelerator(recipe, choose_device(device), out)
     main = accelerator.is_main_process
     if main:
-        _claim(out, recipe)
+        _claim(out, recipe, dataset.source)
     accelerator.wait_for_everyone()
     preparer, cache = Preparer.for_training(dataset, recipe), cache or out / "cache"
     preparer.cached(cache, slice(accelerator.local_process_index, None, int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
@@ -43,40 +43,38 @@ def train(recipe: Recipe, data: Path | None, out: Path, device: str = "auto", ca
     if saved := broadcast_object_list([saved])[0]:
         trainer.restore(saved)
 
-    accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
-    smoothed: dict[str, float] = {}
-    for _ in (
-        progress := tqdm(
-            range(trainer.step, recipe.steps),
-            "Training",
-            recipe.steps,
-            initial=trainer.step,
-            unit="step",
-            mininterval=1,
-            disable=not main,
-        )
-    ):
-        smoothed |= {name: 0.95 * smoothed.get(name, loss) + 0.05 * loss for name, loss in trainer.advance().items()}
-        progress.set_postfix(smoothed, refresh=False)
-        if trainer.step % LOG_EVERY == 0:
-            accelerator.log({f"loss/{name}": loss for name, loss in smoothed.items()}, trainer.step)
-        if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == recipe.steps:
-            checkpoint = trainer.checkpoint()
-            if main:
-                with atomically(out / CHECKPOINT) as path:
-                    torch.save(checkpoint, path)
+    _finish(trainer, out)
     if main:
         save_model(out, *trainer.learner.export(trainer.average.module))
     accelerator.end_training()
 
 
-def _accelerator(recipe: Recipe, device: torch.device, out: Path) -> Accelerator:
+def _finish(trainer: Trainer, out: Path) -> None:
+    accelerator, steps = trainer.accelerator, trainer.recipe.steps
+    main = accelerator.is_main_process
+    accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
+    smoothed: dict[str, float] = {}
+    with tqdm(desc="Training", total=steps, initial=trainer.step, unit="step", mininterval=1, disable=not main) as bar:
+        while trainer.step < steps:
+            for name, loss in trainer.advance().items():
+                smoothed[name] = 0.95 * smoothed.get(name, loss) + 0.05 * loss
+            bar.set_postfix(smoothed, refresh=False)
+            bar.update()
+            if trainer.step % LOG_EVERY == 0:
+                accelerator.log({f"loss/{name}": loss for name, loss in smoothed.items()}, trainer.step)
+            if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == steps:
+                checkpoint = trainer.checkpoint()
+                if main:
+                    with atomically(out / CHECKPOINT) as path:
+                        torch.save(checkpoint, path)
+
+
+def make_accelerator(recipe: Recipe, device: torch.device, out: Path) -> Accelerator:
     precision: str = recipe.precision
     if precision == "auto":
         precision = "bf16" if _has_fast_bfloat16(device) else "no"
     if device.type == "cuda" and "LOCAL_RANK" not in os.environ:
         torch.cuda.set_device(device)
-    AcceleratorState._reset_state(reset_partial_state=True)  # It would hold an earlier run's device and precision.
     return Accelerator(
         cpu=device.type == "cpu",
         mixed_precision=precision,
@@ -92,10 +90,15 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
-def _claim(out: Path, recipe: Recipe) -> None:
-    if not (out / RECIPE).exists():
+def _claim(out: Path, recipe: Recipe, source: str) -> None:
+    """Refuse a folder that holds anything but this very run, or one that never got as far as a checkpoint."""
+    run = {"data": source, "recipe": recipe.model_dump(mode="json")}
+    if not (out / RUN).exists() or ((out / "model.yaml").exists() and not (out / CHECKPOINT).exists()):
         require_empty(out)
-        out.mkdir(parents=True, exist_ok=True)
-        (out / RECIPE).write_text(recipe.model_dump_json(indent=1), encoding="utf-8")
-    elif Recipe.model_validate_json((out / RECIPE).read_bytes()) != recipe:
-        raise FileExistsError(f"{out} holds a run of another recipe; choose another --out, or delete it")
+    elif (out / CHECKPOINT).exists() and json.loads((out / RUN).read_bytes()) != run:
+        raise FileExistsError(
+            f"{out} holds a run of another recipe, or on other data; choose another --out, or delete it"
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    with atomically(out / RUN) as path:
+        path.write_text(json.dumps(run, indent=1), encoding="utf-8")

@@ -8,15 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fourd_perception import Perceiver
 from fourd_perception.training.cache import Preparer
 from fourd_perception.training.datasets import msr, open_dataset
-from fourd_perception.training.run import train
+from fourd_perception.training.run import make_accelerator, train
 from fourd_perception.training.streams import StreamMaker
 from fourd_perception.training.trainer import Trainer
 
@@ -52,13 +50,18 @@ def test_a_killed_run_resumes_to_the_same_weights(small, cache, tmp_path):
     torch.testing.assert_close(*(load_file(tmp_path / name / "weights.safetensors") for name in "ab"))
 
 
-def test_two_processes_train_one_model_on_different_streams(small, tmp_path):
+def test_two_processes_train_one_model_on_different_streams(small, recipe, cache, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    options = command(small, tmp_path, tmp_path / "cache", "steps=4", "data.episodes=2", "teacher.kind=x4d")
+    overrides = "steps=4", "data.episodes=2", "teacher.kind=x4d"
+    options = command(small, tmp_path / "two", cache, *overrides)
     subprocess.run([*torchrun, "--master-port=29641", *options], check=True, timeout=300)
-    (_, first), (_, second) = torch.load(tmp_path / "checkpoint.pt")["streams"]
-    assert not torch.equal(first[0], second[0])
-    assert Perceiver.load(tmp_path, "cpu").description.name == "tabletop"
+    train(recipe("tabletop", *overrides), None, tmp_path / "one", "cpu", cache)
+    one, two = (torch.load(tmp_path / name / "checkpoint.pt") for name in ("one", "two"))
+    clouds = [state[0] for _, state in one["streams"] + two["streams"]]
+    assert [torch.equal(clouds[0], cloud) for cloud in clouds[1:]] == [True, False]
+    # The first process saw the lone run's streams, so only the second one's gradients can set the two apart.
+    assert not torch.allclose(*(run["learner"]["network.backbone.edge.0.weight"] for run in (one, two)))
+    assert Perceiver.load(tmp_path / "two", "cpu").description.name == "tabletop"
 
 
 def test_a_run_starts_from_init_and_never_replaces_another(recipe, cache, tmp_path):
@@ -67,14 +70,14 @@ def test_a_run_starts_from_init_and_never_replaces_another(recipe, cache, tmp_pa
     torch.testing.assert_close(*(load_file(tmp_path / name / "weights.safetensors") for name in "ab"))
     with pytest.raises(FileExistsError, match="another recipe"):
         train(recipe("tabletop"), None, tmp_path / "a", "cpu", cache)
-    assert json.loads((tmp_path / "a/recipe.json").read_text())["seed"] == 1
+    assert json.loads((tmp_path / "a/run.json").read_text())["recipe"]["seed"] == 1
 
 
 def test_state_is_carried_between_chunks_and_cleared_between_streams(recipe, cache):
     settings = recipe("tabletop", "chunk=30")
     dataset = open_dataset(settings.data, None)
-    AcceleratorState._reset_state(reset_partial_state=True)
-    trainer = Trainer(settings, dataset, Preparer.for_training(dataset, settings).cached(cache), Accelerator(cpu=True))
+    accelerator = make_accelerator(settings, torch.device("cpu"), cache)
+    trainer = Trainer(settings, dataset, Preparer.for_training(dataset, settings).cached(cache), accelerator)
     played = []
     for _ in range(9):
         trainer.advance()
