@@ -27,8 +27,10 @@ range_m:
 - 4.0
 rate_hz: 15.0
 moving_speed: 0.05
-training_data: 500 simulated episodes, from seed 1000000
+clip_frames: null
+training_data: 'Simulated: 450 tabletop episodes, from seed 1000000'
 network:
+  backbone: p4transformer
   candidates: 4096
   samples: 512
   anchors: 64
@@ -43,6 +45,8 @@ network:
   memory:
   - geometry
   - motion
+  window: 0
+  traces: 2
 decoder:
   min_switch_cost: 0.02
   max_switch_cost: 0.2
