@@ -59,3 +59,4 @@ def test_replay(probe, expected):
     probe.listen("action_segments")
     probe.until(lambda: any(message.interrupted for message in probe.heard["action_segments"]))
     assert probe.heard["action_segments"][-1].label == expected[1][-1].label
+    probe.until(lambda: not probe.node.count_publishers("/diagnostics"))  # The launch ends with the bag.
