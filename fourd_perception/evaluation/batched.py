@@ -36,9 +36,9 @@ def run_streams(network: Network, streams: Sequence[np.ndarray]) -> Iterator[tup
                 counts.append(
                     metrics.confusion(prediction.point_class.argmax(-1).cpu().numpy().ravel() + 1, true, classes + 1)
                 )
-        for index, lane in enumerate(lanes):
-            share = np.sum(counts, 0) / len(lanes)
-            yield torch.cat(scores, 1)[index, : len(lane)], torch.cat(onsets, 1)[index, : len(lane)], share
+        share = np.sum(counts, 0) / len(lanes)
+        for lane, lane_scores, lane_onsets in zip(lanes, torch.cat(scores, 1), torch.cat(onsets, 1), strict=True):
+            yield lane_scores[: len(lane)], lane_onsets[: len(lane)], share
 
 
 def score_streams(description: Description, network: Network, streams: Sequence[np.ndarray]) -> dict[str, float]:

@@ -61,7 +61,7 @@ class _OutputBag:
         self._put("labeled_cloud", self._messages.labelled_cloud(frame.message, frame.points, result))
         self._put("odometry", self._messages.odometry(self._header, result.pose))
         if result.action:
-            self._put("action", self._messages.action(self._header, result, result.stream_id))
+            self._put("action", self._messages.action(self._header, result))
 
     def add_segments(self, segments: list[Segment]) -> None:
         for segment in segments:

@@ -50,7 +50,6 @@ class Scorecard:
             self.snapshots.append(Snapshot(frame.stamp_ns, frame.points[shown], labels[shown], action, frame.action))
             if len(self.snapshots) > 2 * SNAPSHOTS:  # Memory stays bounded however long the recording is.
                 self.snapshots, self._snapshot_every = self.snapshots[::2], 2 * self._snapshot_every
-        self.first_ns = frame.stamp_ns if self.first_ns is None else self.first_ns
         self.stamps.append(frame.stamp_ns)
         self.actions.append(action or IDLE)
         self.true_actions.append(frame.action)

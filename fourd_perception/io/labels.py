@@ -83,21 +83,24 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
-    # The header shows which separator the file uses. Whatever stands above it is a title.
+    above, separator, header = _find_header(path, lines)
+    reader = csv.reader(lines[above + 1 :], delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        number, cells = above + 1 + reader.line_num, [cell.strip() for cell in row] + [""] * len(header)
+        if any(cells[len(header) :]):
+            raise ValueError(f"{path}, line {number}: there are more cells than columns")
+        if any(cells) and [canonical(cell) for cell in row] != header:
+            yield number, [_text(cells[header.index(column)]) for column in COLUMNS]
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """How many lines of title stand above it, the separator that it shows, and its columns."""
     for above, line in enumerate(lines):
         for separator in ",;\t|":
-            header = [
-                canonical(cell) for cell in next(csv.reader([line[:10000]], delimiter=separator, skipinitialspace=True))
-            ]
+            cells = next(csv.reader([line[:10000]], delimiter=separator, skipinitialspace=True))
+            header = [canonical(cell) for cell in cells]
             if set(COLUMNS) <= set(header):
-                reader = csv.reader(lines[above + 1 :], delimiter=separator, skipinitialspace=True)
-                for row in reader:
-                    number, cells = above + 1 + reader.line_num, [cell.strip() for cell in row] + [""] * len(header)
-                    if any(cells[len(header) :]):
-                        raise ValueError(f"{path}, line {number}: there are more cells than columns")
-                    if any(cells) and [canonical(cell) for cell in row] != header:
-                        yield number, [_text(cells[header.index(column)]) for column in COLUMNS]
-                return
+                return above, separator, header
     raise ValueError(f"{path} has no header with the columns {', '.join(COLUMNS)}")
 
 

@@ -102,10 +102,10 @@ class ResultMessages(Messages):
     def static_cloud(self, header: Any, points: np.ndarray, result: "Result") -> Any:
         return self.cloud(header, with_points(points[result.valid & ~result.moving], np.dtype(XYZ)))
 
-    def action(self, header: Any, result: "Result", stream_id: int) -> Any:
+    def action(self, header: Any, result: "Result") -> Any:
         scores = np.asarray(result.action_scores)
         return self.make(
-            "fourd_msgs/msg/ActionState", header=header, stream_id=stream_id, label=result.action,
+            "fourd_msgs/msg/ActionState", header=header, stream_id=result.stream_id, label=result.action,
             class_id=int(scores.argmax()), confidence=float(scores.max()), scores=scores,
         )  # fmt: skip
 

@@ -51,12 +51,12 @@ class Outputs:
 
             self._publishers["tf"] = node.create_publisher(TFMessage, "/tf_static", LATCHED)
 
-    def publish_result(self, cloud: PointCloud2, points: np.ndarray, result: Result, stream_id: int) -> None:
+    def publish_result(self, cloud: PointCloud2, points: np.ndarray, result: Result) -> None:
         header, messages = cloud.header, self._messages
         if self._view_frame and header.frame_id not in ("", self._viewed):
             self._publish_view_frame(header)
         if result.action:
-            self._offer("action", lambda: messages.action(header, result, stream_id))
+            self._offer("action", lambda: messages.action(header, result))
         self._offer("labeled_cloud", lambda: messages.labelled_cloud(cloud, points, result))
         self._offer("static_cloud", lambda: messages.static_cloud(header, points, result))
         self._offer("odometry", lambda: messages.odometry(header, result.pose))

@@ -43,7 +43,7 @@ class Pipeline:
                 result = self.perceiver.step(points, stamp_ns(cloud))
                 self._header, self._last_used_ns = cloud.header, self._node.get_clock().now().nanoseconds
                 self._publish_segments(result.segments)
-                self.outputs.publish_result(cloud, points, result, result.stream_id)
+                self.outputs.publish_result(cloud, points, result)
                 self.health.note_result(arrived)
             except ValueError as error:
                 self._reject(str(error))

@@ -91,7 +91,7 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def _claim(out: Path, recipe: Recipe, source: str) -> None:
-    """Refuse a folder that holds anything but this very run, or one that never got as far as a checkpoint."""
+    """Accept an empty folder, this very run, or a run that never reached a checkpoint. Refuse any other."""
     run = {"data": source, "recipe": recipe.model_dump(mode="json")}
     if not (out / RUN).exists() or ((out / "model.yaml").exists() and not (out / CHECKPOINT).exists()):
         require_empty(out)
