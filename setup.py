@@ -11,7 +11,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["weights/*/*", "io/msg/*.msg", "evaluation/*.html"]},
+    package_data={NAME: ["weights/*/*", "io/msg/*.msg", "ros/*.xml", "evaluation/*.html", "evaluation/*.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -20,9 +20,12 @@ setup(
     ],
     install_requires=[
         "accelerate>=1",
+        "av>=12",
         "h5py",
         "huggingface_hub",
         "jinja2>=3",
+        "lz4",
+        "mcap>=1.4",
         "numba>=0.59",
         "numpy>=1.23",
         "pillow>=10.1",
@@ -34,11 +37,13 @@ setup(
         "tensorboard",
         "torch>=2.3",
         "tqdm",
+        "zstandard",
     ],
     entry_points={
         "console_scripts": [
             f"fourd = {NAME}.cli:main",
             f"perception_node = {NAME}.ros.process:perception_node",
+            f"recorder_node = {NAME}.ros.process:recorder_node",
             f"bag_player = {NAME}.ros.process:bag_player",
         ]
     },

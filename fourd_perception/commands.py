@@ -1,27 +1,45 @@
 """What each subcommand of `fourd` does. Each imports what it needs, so that `--help` is instant."""
 
 import argparse
+import time
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from .io.input_settings import InputSettings
+
+
+def inspect(arguments: argparse.Namespace) -> None:
+    """Show what a bag holds, what is wrong with it, and how to fix that."""
+    from .io import inspection
+    from .io.bag import Bag
+
+    print(inspection.inspect(Bag(arguments.bag)))
+
 
 def simulate(arguments: argparse.Namespace) -> None:
-    """Write a simulated tabletop recording as a bag, with its label file."""
+    """Write a simulated recording as a bag, with its truth."""
     from .io.truth import write_recording
-    from .simulation import tabletop
+    from .simulation import street, tabletop
 
     if arguments.out.exists():
         raise FileExistsError(f"{arguments.out} already exists; choose another --out, or delete it")
-    episode = tabletop.episode(arguments.seed, arguments.seconds, arguments.rate, tuple(arguments.size))
-    write_recording(episode, arguments.out, tabletop.POINT_CLASSES, tabletop.ACTIONS, arguments.storage)
-    print(f"Wrote {arguments.out} and {arguments.out / 'labels.csv'}")
+    scene: Any = street if arguments.scene == "street" else tabletop
+    size = {"size": tuple(arguments.size)} if arguments.size else {}
+    episode = scene.episode(arguments.seed, arguments.seconds, arguments.rate or scene.RATE_HZ, **size)
+    write_recording(episode, arguments.out, scene.POINT_CLASSES, getattr(scene, "ACTIONS", []), arguments.storage)
+    print(f"Wrote {arguments.out}" + (f" and {arguments.out / 'labels.csv'}" if scene is tabletop else ""))
 
 
 def replay(arguments: argparse.Namespace) -> None:
     """Run a model over a bag, with no ROS."""
+    from .io.bag import Bag
+
+    source = _source(Bag(arguments.bag), arguments)
+
     from .evaluation.replay import replay as replay_bag
 
-    _show(replay_bag(_load(arguments), arguments.bag, arguments.out, arguments.topic, arguments.labels), arguments.out)
+    _show(replay_bag(_load(arguments), source, arguments.out, arguments.labels), arguments.out)
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
@@ -42,22 +60,66 @@ def evaluate(arguments: argparse.Namespace) -> None:
         raise ValueError("a data set is scored on its own, and brings its own labels")
     if not settings and arguments.clip_frames:
         raise ValueError("--clip-frames is for a data set of clips, not for bags")
+    if settings and arguments.axes == "auto":
+        arguments.axes = None  # A data set is in its model's axes.
     perceiver = _load(arguments, arguments.clear_memory)
     if settings:
         folder = data[0] if data else None
         _show(evaluate_dataset(perceiver, settings, folder, out, arguments.repeat, arguments.clip_frames), out)
     else:
-        _show(evaluate_bags(perceiver, data, out, arguments.labels, arguments.topic, arguments.repeat), out)
+        _show(evaluate_bags(perceiver, _sources(data, arguments), out, arguments.labels, arguments.repeat), out)
 
 
 def train(arguments: argparse.Namespace) -> None:
-    """Train a model from a recipe."""
-    from .training import run
-    from .training.recipe import read_recipe
+    """Fine-tune a model on labelled bags, or train one from a recipe."""
+    started, data = time.monotonic(), arguments.data
+    if arguments.recipe:
+        from .training import run
+        from .training.recipe import read_recipe
 
-    recipe = read_recipe(arguments.recipe, arguments.set)
-    run.train(recipe, arguments.data, arguments.out, arguments.device, arguments.cache)
+        if len(data) > 1 or arguments.labels:
+            raise ValueError("a recipe takes one --data folder, which brings its own labels")
+        recipe = read_recipe(arguments.recipe, arguments.set)
+        recipe = recipe.model_copy(update={"init": arguments.base or recipe.init})
+        deadline = arguments.minutes and started + 60 * arguments.minutes
+        run.train(recipe, data[0] if data else None, arguments.out, arguments.device, arguments.cache, deadline)
+    elif data:
+        from .training.finetune import Request, finetune
+
+        request = Request(
+            _sources(data, arguments), arguments.labels, arguments.base or "people", arguments.axes, arguments.set
+        )
+        finetune(request, arguments.out, started + 60 * (arguments.minutes or 10), arguments.device, arguments.cache)
+    else:
+        raise ValueError("give bags with --data, or a recipe")
     print(f"Wrote the model to {arguments.out}")
+
+
+def label_export(arguments: argparse.Namespace) -> None:
+    """Write a video and scans to label, with a model's answers to correct if --model is given."""
+    from .devices import tune_for_streaming
+    from .labelling.export import export
+
+    tune_for_streaming()
+    sources, perceiver = _sources(arguments.bags, arguments), _load(arguments) if arguments.model else None
+    export(sources, arguments.out, perceiver, arguments.scan_every, arguments.axes)
+    print(f"Wrote {arguments.out}")
+
+
+def label_import(arguments: argparse.Namespace) -> None:
+    """Read actions from CSV, ELAN, Label Studio or MS-TCN, and point labels from .label files or 2D masks."""
+    from .labelling.importer import import_labels
+
+    print(import_labels(arguments.files, arguments.export, arguments.classes, arguments.out))
+    print(f"Wrote {arguments.out}")
+
+
+def bench(arguments: argparse.Namespace) -> None:
+    """Time every interface, beside its baselines."""
+    from .benchmark.measures import Options
+    from .benchmark.run import run
+
+    run(Options(arguments.models, arguments.device, arguments.data, arguments.quick), arguments.only, arguments.out)
 
 
 def ablate(arguments: argparse.Namespace) -> None:
@@ -70,11 +132,28 @@ def ablate(arguments: argparse.Namespace) -> None:
 
 
 def submit(arguments: argparse.Namespace) -> None:
-    """Write a model's answers for an HOI4D challenge."""
-    from .evaluation.submission import write_submission
+    """Write a model's answers for an HOI4D challenge, or for SemanticKITTI's."""
+    from .evaluation.submission import write_scan_predictions, write_submission
 
-    write_submission(_load(arguments), arguments.data, arguments.out)
-    print(f"Wrote {arguments.out / 'pred.npy'}")
+    arguments.axes = None if arguments.axes == "auto" else arguments.axes
+    if arguments.data.is_dir():
+        write_scan_predictions(_load(arguments), arguments.data, arguments.out, arguments.sequences)
+    else:
+        write_submission(_load(arguments), arguments.data, arguments.out)
+    print(f"Wrote {arguments.out}")
+
+
+def _source(bag: Any, arguments: argparse.Namespace) -> Any:
+    from .io.bag_input import BagInput
+
+    settings = InputSettings(**{entry.name: getattr(arguments, entry.name) for entry in fields(InputSettings)})
+    return BagInput(bag, arguments.topic, settings)
+
+
+def _sources(paths: list[Path], arguments: argparse.Namespace) -> list[Any]:
+    from .io.bag import bags_in
+
+    return [_source(bag, arguments) for bag in bags_in(paths)]
 
 
 def _load(arguments: argparse.Namespace, clear_memory: bool = False) -> Any:

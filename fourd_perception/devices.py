@@ -1,10 +1,8 @@
 """Choosing a device, and the process-wide settings that our own commands and nodes run best with."""
 
-import ctypes
-
 import torch
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+from .allocator import keep_freed_memory
 
 
 def choose_device(name: str) -> torch.device:
@@ -20,13 +18,6 @@ def choose_device(name: str) -> torch.device:
             f"there is no device {name!r}: PyTorch {torch.__version__} sees {torch.cuda.device_count()} GPUs"
         )
     return torch.device("cuda", int(index or 0))
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large array back to the kernel, whose page faults cost more than our sums."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 1 << 30)
 
 
 def tune_for_streaming() -> None:

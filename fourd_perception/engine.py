@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .geometry.observation import observe
 from .geometry.odometry import Odometry
 from .model.history import Frames
+from .model.memory import MAX_AGE
 from .model.network import Network, State
 from .model.tensors import leaves, map_tensors
 
 
 class Inputs(NamedTuple):
-    candidates: Tensor  # (C, 3)
-    pose: Tensor  # (4, 4) float64; read only if the pose is given
+    candidates: Tensor  # (C, 4)
+    pose: Tensor  # (4, 4) float64; the given one, or a guess
     time: Tensor  # () float64 seconds since the stream began
 
 
@@ -24,20 +24,29 @@ class StreamState(NamedTuple):
     network: State
 
 
+class Summary(NamedTuple):
+    pose: np.ndarray
+    onset: float
+    scores: np.ndarray
+
+
 class Outputs(NamedTuple):
-    surface: Tensor  # (S, 6)
+    surface: Tensor  # (S, 7) points, normals and crowding
     # The next four have a last row for invalid points.
     labels: Tensor  # (S + 1,)
     confidence: Tensor
     moving: Tensor
     velocity: Tensor  # (S + 1, 3)
-    summary: Tensor  # float64, so that one copy brings it all to the host: pose (16), onset (1), action scores
+    summary: Tensor  # float64, so that one copy brings it all to the host
+
+    def to_host(self) -> Summary | None:
+        """None if anything in the step was not finite."""
+        values = self.summary.cpu().numpy()
+        return Summary(values[:16].reshape(4, 4), values[16], values[17:-1]) if np.isfinite(values).all() else None
 
 
 def advance(network: Network, inputs: Inputs, state: StreamState, pose_given: bool) -> tuple[Outputs, StreamState]:
-    sample, odometry = observe(
-        inputs.candidates, network.settings.samples, state.odometry, inputs.pose if pose_given else None
-    )
+    sample, odometry = network.settings.observer().observe(inputs.candidates, state.odometry, inputs.pose, pose_given)
     frames = Frames(sample.surface[None, None], odometry.pose[None, None], inputs.time[None, None])
     prediction, network_state = network(frames, state.network)
     # Class 0, unlabelled, is the answer only of a model with no point classes.
@@ -45,8 +54,10 @@ def advance(network: Network, inputs: Inputs, state: StreamState, pose_given: bo
     moving = prediction.moving[0] > 0
     per_point = labels, confidence, moving, prediction.velocity[0] * moving[:, None]
     padded = (torch.cat([values, torch.zeros_like(values[:1])]) for values in per_point)
-    summary = torch.cat([odometry.pose.flatten(), prediction.onset[0].sigmoid(), prediction.action[0, 0].softmax(-1)])
-    return Outputs(sample.surface, *padded, summary), StreamState(odometry, network_state)  # type: ignore[call-arg]
+    action, checksum = prediction.action[0, 0].softmax(-1), (confidence.sum() + per_point[-1].sum())[None]
+    summary = torch.cat([odometry.pose.flatten(), prediction.onset[0].sigmoid(), action, checksum])
+    surface = torch.cat([sample.surface, sample.crowding[:, None]], 1)
+    return Outputs(surface, *padded, summary), StreamState(odometry, network_state)  # type: ignore[call-arg]
 
 
 class Engine:
@@ -54,10 +65,10 @@ class Engine:
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self.device = network.to(device), device
-        settings = network.settings
-        self._initial = StreamState(Odometry.initial(settings.samples, device), self.network.initial_state(1))
+        self.eager, settings = False, network.settings  # An eager engine leaves its graphs unused, to compare.
+        self._initial = StreamState(settings.observer().initial(device), self.network.initial_state(1))
         self.state = map_tensors(torch.clone, self._initial)
-        noise = torch.rand(settings.candidates, 3, generator=torch.Generator().manual_seed(0)) + 1
+        noise = torch.rand(settings.candidates, 4, generator=torch.Generator().manual_seed(0)) + 1
         self._staged = Inputs(noise, torch.eye(4, dtype=torch.float64), torch.zeros((), dtype=torch.float64))
         self._inputs = self._staged
         self._graphs: dict[bool, tuple[torch.cuda.CUDAGraph, Outputs]] = {}
@@ -69,23 +80,29 @@ class Engine:
         self.reset()
 
     @torch.inference_mode()
-    def run(self, candidates: np.ndarray, pose: np.ndarray | None, time: float) -> Outputs:
+    def run(self, candidates: np.ndarray, pose: np.ndarray, pose_given: bool, time: float) -> Outputs:
         """The outputs hold until the next run. Read `summary` before then: that waits for the staged copies."""
         self._staged.candidates.numpy()[:] = candidates
         self._staged.time.fill_(time)
-        if pose is not None:
-            self._staged.pose.numpy()[:] = pose
-        if not self._graphs:
-            return self._advance_in_place(pose is not None)
-        graph, outputs = self._graphs[pose is not None]
+        self._staged.pose.numpy()[:] = pose
+        if self._inputs is self._staged:
+            return self._advance_in_place(pose_given)
         with torch.cuda.device(self.device):
             _overwrite(self._inputs, self._staged)
+            if self.eager:
+                return self._advance_in_place(pose_given)
+            graph, outputs = self._graphs[pose_given]
             graph.replay()
         return outputs
 
     @torch.inference_mode()
     def reset(self) -> None:
         _overwrite(self.state, self._initial)
+
+    def tokens(self) -> tuple[np.ndarray, np.ndarray]:
+        scene = self.state.network.scene
+        positions, ages = scene.position[0].cpu().numpy(), scene.age[0].cpu().numpy()
+        return positions[ages < MAX_AGE] * self.network.settings.radius, ages[ages < MAX_AGE]
 
     def _advance_in_place(self, pose_given: bool) -> Outputs:
         outputs, state = advance(self.network, self._inputs, self.state, pose_given)

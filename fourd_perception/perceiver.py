@@ -1,20 +1,20 @@
 """Point clouds in, one at a time; point classes, motion and actions out."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from .devices import choose_device
 from .engine import Engine
-from .geometry.cloud import axes_rotation, candidate_rows, valid_points
+from .intake import Intake
+from .io.recording import Frame
 from .model.decoder import Segment, SegmentDecoder
 from .model.folder import load_model
-from .model.memory import MAX_AGE
 from .model.network import Network
 from .model.settings import Description
-from .result import Result, carry_back
-from .stream import Stream, checked_pose, checked_times
+from .result import Result, carry_back, unlabelled
+from .stream import Stream
 
 
 class Perceiver:
@@ -25,20 +25,21 @@ class Perceiver:
     ) -> None:
         self.description, self.network, self.device = description, network, choose_device(device)
         self.point_classes, self.action_classes = list(description.point_classes), list(description.action_classes)
-        self.axes = axes or description.axes
-        self._rotation = axes_rotation(self.axes, description.axes)
-        self._device_rotation = torch.from_numpy(self._rotation).to(self.device)
-        self._to_model_axes = np.eye(4)
-        self._to_model_axes[:3, :3] = self._rotation
+        self.stream_id, self.last_break = 0, ""
+        self._intake = Intake(description.axes, description.range_m, description.forward_view, axes)
         self._engine = Engine(network, self.device)
         self._decoder = SegmentDecoder(self.action_classes, description.decoder, description.rate_hz)
         self._stream: Stream | None = None
-        self.stream_id = 0
-        self._warm_up()
+        self._finished: list[Segment] = []
+        self._frame_id = ""
+        # Compile and allocate now, so that the first real frame is as quick as the rest.
+        for index, cloud in enumerate(self._intake.rehearsal()):
+            self.step(cloud, index * 3 * 10**8, times=np.zeros(len(cloud)))
+        self.reset()
 
     @classmethod
     def load(cls, model: str | Path = "people", device: str = "auto", axes: str | None = None) -> "Perceiver":
-        """`model` is a shipped name or a folder. `axes` are the clouds': "optical", "body", or the model's own."""
+        """`model` is a shipped name or a folder. `axes` are the clouds': optical, body, auto, or the model's own."""
         return cls(*load_model(model), device, axes)
 
     def step(
@@ -50,58 +51,74 @@ class Perceiver:
         seconds from the stamp. A frame that cannot be used raises ValueError, and changes nothing.
         """
         # Check everything before changing anything.
-        points, stamp_ns = np.asarray(points), int(stamp_ns)
-        valid = valid_points(points, self._rotation, *self.description.range_m)
-        pose = None if pose is None else checked_pose(pose) @ self._to_model_axes.T
-        times = None if times is None else checked_times(times, len(points), valid.rows)
+        cloud, stamp_ns = self._intake.check(points, pose, times, fresh=self._stream is None), int(stamp_ns)
+        if cloud.mismatch:
+            return unlabelled(len(points), self.action_classes, self.finished(), self.stream_id, cloud.mismatch)
 
-        # A rewind or a long gap ends the stream, and this frame begins the next.
-        segments = self.flush() if self._stream and not self._stream.is_continued_by(stamp_ns) else []
-        stream = self._stream = self._stream or Stream(stamp_ns, stamp_ns)
-        if times is not None:
-            valid = valid._replace(points=stream.deskew(valid.points, times))
+        # A rewind, a long gap or a jump of the pose ends the stream, and this frame begins the next.
+        if self._stream and (cause := self._stream.break_before(stamp_ns, cloud.pose)):
+            self.end_stream(cause)
+        stream = self._stream = self._stream or Stream(self.network.settings.observer(), stamp_ns, stamp_ns)
 
-        # Sample, track the sensor, update the scene memory and read it: all of fixed shape.
-        candidates = valid.points[candidate_rows(len(valid.points), self.description.network.candidates)]
-        given = None if pose is None else stream.localise(pose)
-        outputs = self._engine.run(candidates, given, (stamp_ns - stream.first_ns) / 1e9)
-        per_point = carry_back(outputs, valid, len(points), self._device_rotation)
-        summary = outputs.summary.cpu().numpy()
-        stream.advance(stamp_ns, summary[:16].reshape(4, 4))
+        # Deskew, and pick a fixed number of candidates.
+        expected = stream.locate(stamp_ns, cloud.pose)
+        valid = stream.deskew(cloud.valid, cloud.times, stamp_ns, expected)
+        picks, expected, known = stream.pick(valid.points, stamp_ns, expected, cloud.pose is not None)
+
+        # Sample, track the sensor, update the scene memory and read it. Then carry the answers to every point.
+        outputs = self._engine.run(picks.candidates, expected, known, stream.seconds(stamp_ns))
+        per_point = carry_back(outputs, valid, len(points), self._intake.rotation)
+        if not (summary := outputs.to_host()):
+            self.end_stream("the state was no longer finite")
+            raise ValueError("the model's state was no longer finite, so the memory has been cleared")
+        stream.advance(stamp_ns, summary.pose)
 
         # Name the action now, and report the segments that can no longer change.
         action, scores = None, None
         if self.action_classes:
-            scores = summary[17:].astype(np.float32)
-            action = self.action_classes[scores.argmax()]
-            segments += self._decoder.push(summary[17:], summary[16], stamp_ns)
-        sensor_pose = self._to_model_axes.T @ stream.pose @ self._to_model_axes
-        return Result(sensor_pose, action, scores, segments, self.stream_id, per_point)
+            action, scores = self.action_classes[summary.scores.argmax()], summary.scores.astype(np.float32)
+            self._keep(self._decoder.push(summary.scores, summary.onset, stamp_ns))
+        sensor_pose = self._intake.in_sensor_axes(stream.pose)
+        return Result(sensor_pose, action, scores, self.finished(), self.stream_id, per_point)
+
+    def take(self, frame: Frame) -> Result:
+        """`step`, for a frame from a bag or a topic."""
+        if frame.fault:
+            raise ValueError(frame.fault)
+        if frame.header is not None and frame.header.frame_id != self._frame_id:
+            self.end_stream(f"the frame changed from {self._frame_id!r} to {frame.header.frame_id!r}")
+            self._frame_id = frame.header.frame_id
+        return self.step(frame.points, frame.stamp_ns, frame.pose, frame.times)
 
     def flush(self) -> list[Segment]:
         """End the stream, and return the segments not yet reported. The next frame begins a new one."""
-        if self._stream is not None:
-            self._engine.reset()
-            self._stream = None
-            self.stream_id += 1
-        return self._decoder.flush()
+        self.end_stream("it was flushed")
+        return self.finished()
 
     def reset(self) -> None:
         """Forget everything, as if freshly loaded."""
         self.flush()
-        self.stream_id = 0
+        self.stream_id, self.last_break = 0, ""
+
+    def end_stream(self, cause: str) -> None:
+        if self._stream is not None:
+            self._keep(self._decoder.flush())
+            self._stream, self.stream_id, self.last_break = None, self.stream_id + 1, cause
+            self._engine.reset()
+
+    def finished(self) -> list[Segment]:
+        """Hand over the segments not yet reported. They wait here, so that a frame that fails loses none."""
+        segments, self._finished = self._finished, []
+        return segments
+
+    @property
+    def axes(self) -> str:
+        return self._intake.axes
 
     def scene_tokens(self) -> tuple[np.ndarray, np.ndarray]:
         """Where the memory's tokens are in the sensor's frame (M, 3), and the seconds since each was seen (M,)."""
-        scene = self._engine.state.network.scene
-        positions, ages = scene.position[0].cpu().numpy(), scene.age[0].cpu().numpy()
-        return positions[ages < MAX_AGE] @ self._rotation * self.description.network.radius, ages[ages < MAX_AGE]
+        positions, ages = self._engine.tokens()
+        return positions @ self._intake.rotation, ages
 
-    def _warm_up(self) -> None:
-        """Compile and allocate now, so that the first real frame is as quick as the rest."""
-        directions = np.random.default_rng(0).normal(size=(2048, 3))
-        cloud = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.mean(self.description.range_m)
-        cloud[0] = 0
-        for stamp_ns in (0, 10**8):
-            self.step(cloud, stamp_ns)
-        self.reset()
+    def _keep(self, segments: list[Segment]) -> None:
+        self._finished += [replace(segment, stream_id=self.stream_id) for segment in segments]

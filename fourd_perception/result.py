@@ -12,6 +12,7 @@ from .engine import Outputs
 from .geometry.cloud import ValidPoints
 from .geometry.neighbours import nearest_surface
 from .model.decoder import Segment
+from .names import IDLE
 
 
 class PerPoint(NamedTuple):
@@ -22,13 +23,13 @@ class PerPoint(NamedTuple):
 
 
 @torch.inference_mode()
-def carry_back(outputs: Outputs, valid: ValidPoints, count: int, rotation: Tensor) -> PerPoint:
+def carry_back(outputs: Outputs, valid: ValidPoints, count: int, rotation: np.ndarray) -> PerPoint:
     """Give each of the `count` input points the answers of the sampled point whose surface it lies on."""
-    points, rows = (torch.from_numpy(array).to(rotation.device) for array in valid)
-    owners = nearest_surface(points[None], *outputs.surface[None].split(3, -1))[0]
+    points, rows, turn = (torch.from_numpy(array).to(outputs.surface.device) for array in (*valid, rotation))
+    owners = nearest_surface(points[None], *outputs.surface[None].split((3, 4), -1))[0]
     if len(rows) < count:
         owners = owners.new_full((count,), len(outputs.surface)).index_copy_(0, rows, owners)
-    answers = outputs.labels.int(), outputs.confidence, outputs.moving, outputs.velocity @ rotation
+    answers = outputs.labels.int(), outputs.confidence, outputs.moving, outputs.velocity @ turn
     return PerPoint(*(values.index_select(0, owners) for values in answers))
 
 
@@ -42,6 +43,7 @@ class Result:
     segments: list[Segment]  # those that this frame finished
     stream_id: int  # rises whenever the memory is cleared
     _per_point: PerPoint = field(repr=False)
+    mismatch: str = ""  # if not empty, why the model does not suit this cloud, which it has left unlabelled
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -65,3 +67,10 @@ class Result:
     def velocity(self) -> np.ndarray:
         """(N, 3) m/s in the sensor's axes, without the sensor's own motion; zero where not `moving`."""
         return self._per_point.velocity.cpu().numpy()
+
+
+def unlabelled(count: int, actions: list[str], segments: list[Segment], stream_id: int, mismatch: str) -> Result:
+    nothing = torch.zeros(count)
+    per_point = PerPoint(nothing.int(), nothing, nothing.bool(), torch.zeros(count, 3))
+    scores = np.full(len(actions), 1 / len(actions), np.float32) if actions else None
+    return Result(np.eye(4), IDLE if IDLE in actions else None, scores, segments, stream_id, per_point, mismatch)

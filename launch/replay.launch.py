@@ -1,33 +1,28 @@
 """A bag played through the live node, which stops when the bag ends. It takes the arguments of online.launch.py too."""
 
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
+from launch import LaunchContext, LaunchDescription
+from launch.actions import GroupAction, IncludeLaunchDescription, OpaqueFunction
 from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import LaunchConfiguration, ThisLaunchFileDir
-from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
+from launch.substitutions import ThisLaunchFileDir
+from launch_ros.actions import SetRemap
 
-PLAYED_TOPIC = "/fourd_replay/points"  # not the bag's own, on which a real sensor may be publishing
+from fourd_perception.io.input_settings import InputSettings
+from fourd_perception.ros.launching import arguments, node, values
+from fourd_perception.ros.parameters import NodeParameters, PlayerParameters, played
 
 
 def generate_launch_description() -> LaunchDescription:
-    kinds = {"bag": str, "topic": str, "rate": float}
+    player = node("bag_player", values(PlayerParameters, InputSettings, model=str), played("points"))
     return LaunchDescription(
-        [
-            DeclareLaunchArgument("bag", description="A rosbag2 folder or file"),
-            DeclareLaunchArgument("topic", default_value="", description="The bag's cloud topic, if it has several"),
-            DeclareLaunchArgument("rate", default_value="1.0", description="Playback speed"),
-            Node(
-                package="fourd_perception",
-                executable="bag_player",
-                parameters=[{key: ParameterValue(LaunchConfiguration(key), value_type=kinds[key]) for key in kinds}],
-                remappings=[("points", PLAYED_TOPIC)],
-                output="screen",
-                on_exit=Shutdown(),
-            ),
-            IncludeLaunchDescription(
-                PythonLaunchDescriptionSource([ThisLaunchFileDir(), "/online.launch.py"]),
-                launch_arguments=[("topic", PLAYED_TOPIC)],
-            ),
-        ]
+        [*arguments(PlayerParameters), *arguments(NodeParameters), player, OpaqueFunction(function=_online)]
     )
+
+
+def _online(context: LaunchContext) -> list[GroupAction]:
+    """The node reads each topic where the player puts it."""
+    given, topics = context.launch_configurations, {"topic": played("points"), "camera_info": ""}
+    for key in ("extra_topics", "odometry_topic"):
+        topics[key] = ",".join(map(played, given[key].replace(",", " ").split()))
+    online = PythonLaunchDescriptionSource([ThisLaunchFileDir(), "/online.launch.py"])
+    remaps = [SetRemap(topic, played(topic)) for topic in ("/tf", "/tf_static")]
+    return [GroupAction([*remaps, IncludeLaunchDescription(online, launch_arguments=topics.items())])]

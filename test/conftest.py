@@ -67,8 +67,26 @@ def untrained():
 
 
 @pytest.fixture(scope="session")
-def msr_folder():
-    folder = Path(os.environ.get("FOURD_DATA", "")) / "msr_action3d"
-    if not folder.is_dir():
-        pytest.skip("set FOURD_DATA to a folder that holds msr_action3d/")
-    return folder
+def real():
+    def find(name):
+        folder = Path(os.environ.get("FOURD_DATA", "")) / name
+        if "FOURD_DATA" not in os.environ or not folder.is_dir():
+            pytest.skip(f"set FOURD_DATA to a folder that holds {name}/")
+        return folder
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def msr_folder(real):
+    return real("msr_action3d")
+
+
+@pytest.fixture(scope="session")
+def lidar():
+    return Perceiver.load("lidar", "cpu")
+
+
+@pytest.fixture(scope="session")
+def people():
+    return Perceiver.load("people", "cpu")

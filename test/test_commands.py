@@ -1,28 +1,14 @@
 import csv
-import json
 import shutil
 
 import numpy as np
 import pytest
-import yaml
+from helpers import fourd, messages, scores
 
 from fourd_perception import Perceiver
-from fourd_perception.cli import main
-from fourd_perception.io.bag import Bag, bag_writer
+from fourd_perception.io.bag_writer import bag_writer
 from fourd_perception.io.pointcloud import read_field, read_points, stamp_ns, to_ns
 from fourd_perception.model.folder import SHIPPED
-
-
-def fourd(*arguments):
-    return main([str(argument) for argument in arguments])
-
-
-def scores(folder):
-    return json.loads((folder / "metrics.json").read_text())
-
-
-def messages(bag, topic):
-    return [message for _, message in Bag(bag).messages(topic)]
 
 
 @pytest.fixture
@@ -73,20 +59,8 @@ def test_evaluate_scores_what_the_python_call_gives(bag, frames, expected, tmp_p
     right = [result.action == frame.action for result, frame in zip(expected[0], frames, strict=True)]
     assert scores(tmp_path)["accuracy"] == pytest.approx(100 * np.mean(right))
     assert {"edit", "f1@10", "f1@25", "f1@50", "miou", "moving_iou", "videos"} <= set(scores(tmp_path))
-    page = (tmp_path / "report.html").read_text()
-    assert page.count("data:image/png") == 6
-    assert "Truth" in page
-    assert "http" not in page.replace("data:image", "\n").split("<img")[0]
-
-
-def test_markup_in_a_class_name_stays_text(bag, model, tmp_path):
-    description = yaml.safe_load((model / "model.yaml").read_text())
-    description["action_classes"][0] = '"><script>x</script>'
-    (model / "model.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
-    assert fourd("replay", bag, "--model", model, "--out", tmp_path / "out") == 0
-    page = (tmp_path / "out/report.html").read_text()
-    assert "&lt;script&gt;" in page
-    assert "<script>x" not in page
+    assert scores(tmp_path)["baseline"]["accuracy"] < scores(tmp_path)["accuracy"]
+    assert np.sum(scores(tmp_path)["action_confusion"]["frames"]) == len(frames)
 
 
 @pytest.mark.parametrize(

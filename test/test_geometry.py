@@ -1,12 +1,17 @@
 import numpy as np
+import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
 from fourd_perception.geometry.cloud import candidate_rows, deskew, valid_points
-from fourd_perception.geometry.flow import residual_flow
-from fourd_perception.geometry.observation import observe
-from fourd_perception.geometry.odometry import Odometry
-from fourd_perception.geometry.sampling import sample_surface
+from fourd_perception.geometry.flow import group_nearby, residual_flow, rigid_velocity
+from fourd_perception.geometry.focus import Focus
+from fourd_perception.geometry.observation import Observer
+from fourd_perception.geometry.sampling import sample_surface, scan_surface
+from fourd_perception.geometry.voxels import sample_scan
+from fourd_perception.simulation import room, street, street_props
+from fourd_perception.simulation.camera import Camera, looking_at
+from fourd_perception.simulation.renderer import BOX, ELLIPSOID, Solid, placed
 from fourd_perception.simulation.tabletop import POINT_CLASSES
 
 
@@ -14,20 +19,17 @@ def ball(seed, centre, radius=0.1, count=2048):
     """The side that faces the sensor."""
     ways = np.random.default_rng(seed).normal(size=(count, 3))
     ways[:, 2] = -np.abs(ways[:, 2])
-    return torch.tensor(centre + radius * ways / np.linalg.norm(ways, axis=1, keepdims=True), dtype=torch.float32)
+    return unmarked(centre + radius * ways / np.linalg.norm(ways, axis=1, keepdims=True))
+
+
+def unmarked(points):
+    return torch.tensor(np.pad(points, ((0, 0), (0, 1))), dtype=torch.float32)
 
 
 def candidates(frame):
     points, rows = valid_points(frame.points, np.eye(3, dtype=np.float32), 0.1, 4)
     chosen = candidate_rows(len(points), 4096)
-    return torch.from_numpy(points[chosen]), frame.labels[rows[chosen]]
-
-
-def final_pose(clouds):
-    odometry = Odometry.initial(512, torch.device("cpu"))
-    for cloud in clouds:
-        _, odometry = observe(cloud, 512, odometry, None)
-    return odometry.pose.numpy()
+    return unmarked(points[chosen]), frame.labels[rows[chosen]]
 
 
 def test_normals_of_a_ball_point_outwards():
@@ -50,14 +52,43 @@ def test_flow_follows_a_moving_ball_and_ignores_resampling():
     np.testing.assert_allclose(residual_flow(nearer, earlier)[front].mean(0), [0, 0, -0.03], atol=0.005)
 
 
-def test_odometry_follows_the_camera_while_the_hand_moves(frames):
-    true = np.linalg.inv(frames[0].pose) @ frames[30].pose
-    error = np.linalg.inv(true) @ final_pose(candidates(frame)[0] for frame in frames[:31])
-    assert np.linalg.norm(error[:3, 3]) < min(0.02, np.linalg.norm(true[:3, 3]) / 2)
+def scanned(bodies, time=0.0, beams=64):
+    elevation, azimuth = np.meshgrid(np.radians(np.linspace(2, -24, beams)), np.linspace(-np.pi, np.pi, 2000))
+    rays = np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], -1)
+    frame = street.scan(rays.reshape(-1, 3), placed((0, 0, 1.7)), bodies, time, np.random.default_rng(0))
+    return frame.points[frame.labels > 0], frame.labels[frame.labels > 0]
 
 
-def test_a_lone_moving_thing_is_not_sensor_motion():
-    np.testing.assert_array_equal(final_pose(ball(i, [0.02 * i, 0, 2], 0.3) for i in range(5)), np.eye(4))
+GROUND = street.Body([street_props.part(BOX, (99, 99, 1), street_props.GROUND, (0, 0, -1))])
+
+
+def test_a_cyclist_at_40_m_survives_sampling_in_a_wood():
+    rng = np.random.default_rng(0)
+    trees = [
+        street.Body(street_props.tree(rng) + street_props.bush(rng), placed((*at, 0)))
+        for at in rng.uniform([-40, 5], [40, 40], (120, 2))
+    ]
+    points, labels = scanned([GROUND, *trees, street.road_user("cyclist", placed((40, -3, 0), 1), False, rng)])
+    rows, ground = sample_scan(points, 12288)
+    assert (
+        np.count_nonzero(labels[rows] == street_props.PERSON)
+        >= 0.5 * np.count_nonzero(labels == street_props.PERSON)
+        > 8
+    )
+    assert (ground == (labels[rows] == street_props.GROUND)).mean() > 0.9
+
+
+@pytest.mark.parametrize("speed", [1.0, 25.0])
+def test_a_car_moves_as_a_whole_at_its_true_velocity(speed):
+    car, surfaces = street.Body(street_props.car(np.random.default_rng(1)), placed((12, 4, 0), 0.3), speed), []
+    for time in (0, -0.1, -0.3):
+        points, labels = scanned([GROUND, car], time)
+        rows, ground = sample_scan(points, 4096)
+        surfaces.append((scan_surface(torch.from_numpy(np.column_stack([points[rows], ground]))).surface, labels[rows]))
+    own = surfaces[0][0][surfaces[0][1] == street_props.VEHICLE]
+    group = group_nearby(own[:, :3].contiguous(), torch.ones(len(own), dtype=torch.bool))
+    velocity = rigid_velocity(own, group, torch.stack([pair[0] for pair in surfaces[1:]]), torch.tensor([0.1, 0.3]))
+    np.testing.assert_allclose(velocity.median(0).values, speed * car.pose[:3, 0], atol=0.3)
 
 
 def test_deskew_undoes_the_motion_during_a_sweep():
@@ -68,3 +99,16 @@ def test_deskew_undoes_the_motion_during_a_sweep():
     motion = np.eye(4)
     motion[:3, :3], motion[:3, 3] = Rotation.from_rotvec(0.1 * spin).as_matrix(), 0.1 * speed
     np.testing.assert_allclose(deskew(measured, times, motion, 0.1), world, atol=1e-4)
+
+
+def test_the_budget_goes_to_what_moves_in_a_furnished_room():
+    rng, focus = np.random.default_rng(5), Focus()
+    solids, camera = room.furnish(rng), Camera(160, 120, rng)
+    solids.append(Solid(ELLIPSOID, (0.25, 0.3, 0.35), 2, np.ones(3)))  # not the shape of a person
+    pose, observer = looking_at(np.array([-3.0, 0, 1.2]), np.array([0, 0, 1.0]), 0), Observer("change", 2048, 512)
+    for index in range(10):
+        poses = np.array([*(solid.pose for solid in solids[:-1]), placed((0, 0.05 * index - 0.2, 1))])
+        frame = camera.capture(pose, solids, poses, poses, 0)
+        rows, picked, _ = observer.pick(frame.points[frame.labels > 0], focus, np.eye(4), index / 15)
+    moving = frame.labels[frame.labels > 0] == 2
+    assert moving[rows[sample_surface(torch.from_numpy(picked), 512).indices]].mean() > 0.4 > 10 * moving.mean()

@@ -11,9 +11,9 @@ import torch
 from scipy.spatial.distance import cdist
 
 from fourd_perception.geometry import neighbours
-from fourd_perception.geometry.kernels import OFF_PLANE_COST
+from fourd_perception.geometry.kernels import OFF_PLANE_COST, cpu, plain
 
-TIE = 1e-3  # the keys' precision
+TIE = 4e-3  # the keys' precision
 
 
 @pytest.fixture(params=["cpu", "plain", "gpu"])
@@ -39,7 +39,9 @@ def cloud(seed, size):
     return np.random.default_rng(seed).normal(size=(2, size, 3)).astype(np.float32)
 
 
-@pytest.mark.parametrize(("queries", "size", "count"), [(1, 5, 5), (37, 100, 1), (70, 512, 12), (3, 4096, 4)])
+@pytest.mark.parametrize(
+    ("queries", "size", "count"), [(1, 5, 5), (37, 100, 1), (70, 512, 12), (3, 4096, 4), (40, 9000, 3)]
+)
 def test_nearest(kernels, queries, size, count):
     asked, points = cloud(0, queries), cloud(1, size)
     found = kernels("nearest", asked, points, count, None)
@@ -51,13 +53,15 @@ def test_nearest(kernels, queries, size, count):
 
 @pytest.mark.parametrize("order", ["scan", "shuffled"])
 def test_nearest_surface(kernels, order):
-    asked, points, normals = cloud(0, 333), cloud(1, 90), cloud(2, 90)
+    asked, points, normals = cloud(0, 777), cloud(1, 90), cloud(2, 90)
     if order == "scan":  # Close neighbours in a row are what lets the CPU kernel skip points.
-        asked = np.cumsum(asked / 100, 1)
+        asked = 1 + np.cumsum(asked / 100, 1)
     normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
     offsets = asked[:, :, None].astype(float) - points[:, None]
     costs = (offsets**2).sum(-1) + OFF_PLANE_COST * (offsets * normals[:, None]).sum(-1) ** 2
-    found = kernels("nearest", asked, points, 1, normals)
+    weights = np.random.default_rng(3).uniform(1, 30, (2, 90, 1)).astype(np.float32)
+    costs *= weights[:, None, :, 0]
+    found = kernels("nearest", asked, points, 1, np.concatenate([normals, weights], -1))
     np.testing.assert_allclose(np.take_along_axis(costs, found, 2)[..., 0], costs.min(2), TIE)
 
 
@@ -78,8 +82,41 @@ def test_identical_points_give_indices_in_range(kernels):
 
 
 def test_too_many_points_are_refused():
-    with pytest.raises(ValueError, match="at most 4096"):
-        neighbours.nearest(torch.zeros(1, 1, 3), torch.zeros(1, 4097, 3))
+    with pytest.raises(ValueError, match="at most 32768"):
+        neighbours.nearest(torch.zeros(1, 1, 3), torch.zeros(1, 32769, 3))
+
+
+@pytest.mark.parametrize("size", [50, 5000])
+def test_nan_gives_indices_in_range(kernels, size):
+    found = kernels("nearest", cloud(0, 9) * np.nan, -cloud(1, size) * np.nan, 3, None)
+    assert 0 <= found.min() <= found.max() < size
+
+
+def test_planes_agree_with_an_eigendecomposition():
+    points = torch.from_numpy(cloud(0, 60) * np.float32([1, 1, 0.05]))
+    around, up = neighbours.nearest(points, points, 10), torch.ones(2, 60, 3) * torch.tensor([0, 0, 1])
+    patch = neighbours.gather(points, around)
+    weakest = torch.linalg.eigh((patch - patch.mean(2, True)).mT @ (patch - patch.mean(2, True)))[1][..., 0]
+    torch.testing.assert_close(
+        cpu.fit_planes(points, around, up), plain.fit_planes(points, around, up), atol=1e-4, rtol=0
+    )
+    assert (cpu.fit_planes(points, around, up)[0] * weakest).sum(-1).abs().min() > 0.999
+
+
+@pytest.mark.parametrize("module", [cpu, plain])
+def test_gather_max_and_its_gradient(module):
+    values, around = torch.from_numpy(cloud(0, 30)).requires_grad_(), torch.randperm(30).view(1, 10, 3).repeat(2, 2, 1)
+    ours, wanted = module.gather_max(values, around), neighbours.gather(values, around).amax(2)
+    torch.testing.assert_close(ours, wanted)
+    torch.testing.assert_close(*(torch.autograd.grad(peaks.square().sum(), values) for peaks in (ours, wanted)))
+
+
+def test_connect_finds_the_connected_parts():
+    order = np.random.default_rng(0).permutation(60)
+    links = np.arange(60)
+    links[order[1:]] = np.where(np.arange(1, 60) % 20, order[:-1], order[1:])  # three chains, linked one way
+    groups = neighbours.connect(torch.from_numpy(links)[:, None]).numpy()[order].reshape(3, 20)
+    np.testing.assert_array_equal(groups, order.reshape(3, 20).min(1, keepdims=True).repeat(20, 1))
 
 
 COMPILE = """
@@ -90,8 +127,8 @@ from fourd_perception.geometry.kernels import gpu
 
 for kernel, constants in [
     (gpu._farthest, dict(size=4096, count=512, block=4096)),
-    (gpu._nearest, dict(size=500, count=12, planar=False, rows=8, block=512)),
-    (gpu._nearest, dict(size=512, count=1, planar=True, rows=8, block=512)),
+    (gpu._nearest, dict(size=500, count=12, planar=False, mask=4095, rows=16, block=256)),
+    (gpu._nearest, dict(size=12288, count=1, planar=True, mask=16383, rows=16, block=256)),
 ]:
     kinds = dict(chosen="*i64", found="*i64", total="i32") | dict.fromkeys(constants, "constexpr")
     source = ASTSource(kernel, {name: kinds.get(name, "*fp32") for name in kernel.arg_names}, constants)

@@ -27,12 +27,13 @@ def test_files_as_people_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("run,0,1,carry\n", "no header"),
-        (HEADER + "run,0,2,carry\nrun,1,3,carry\n", "lines 2 and 3 overlap"),
+        (HEADER + "run,0,2,carry\nrun,1,3,carry\n", "line 3 overlaps .*line 2"),
         (HEADER + "run,0,1,cary\n", "line 2: 'cary' is not one of"),
         (HEADER + "run,2,1,carry\n", "line 2: the end"),
         (HEADER + "run,0:01,2,carry\n", "line 2: '0:01' is not a number"),
         (HEADER + "run,0,5,1,5,carry\n", "line 2: there are more cells"),
         (HEADER + "rum,0,1,carry\n", "no row for the recording 'run'"),
+        (HEADER + "run,0,1,carry\nruns,1,2,carry\n", "line 3: no bag named .runs.*slip"),
         (HEADER.encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -52,3 +53,17 @@ def test_a_name_like_a_formula_stays_text_and_reads_back(tmp_path):
     text = (tmp_path / "out.csv").read_text()
     assert ",'=1+1" in text
     assert read(tmp_path, text, ["=1+1"]) == [(0, 1, "=1+1")]
+
+
+@pytest.mark.parametrize("slip", ["pickup", "Pick ups", "pick_pu"])
+def test_a_near_duplicate_name_is_reported_with_its_row(tmp_path, slip):
+    rows = "".join(f"run,{second},{second + 1},{name}\n" for second, name in enumerate(["pick_up"] * 3 + [slip]))
+    with pytest.raises(ValueError, match=f"line 5: '{slip}' is nearly 'pick_up'"):
+        read(tmp_path, HEADER + rows, None)
+
+
+def test_like_names_in_common_use_are_two_actions(tmp_path, capsys):
+    names = ["lock", "Unlock", "step 1", "step_2"] * 3
+    rows = "".join(f"run,{second},{second + 1},{name}\n" for second, name in enumerate(names))
+    assert {label for _, _, label in read(tmp_path, HEADER + rows, None)} == {"lock", "unlock", "step_1", "step_2"}
+    assert "line 3: 'Unlock' is nearly 'lock'" in capsys.readouterr().err

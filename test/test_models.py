@@ -11,4 +11,6 @@ def test_a_shipped_model_is_small_has_a_card_and_runs(name, frames):
     assert "Limits" in (SHIPPED / name / "README.md").read_text()
     perceiver = Perceiver.load(name)
     assert perceiver.point_classes[0] == "unlabelled"
-    assert np.sum(perceiver.step(frames[0].points, 0).action_scores) == pytest.approx(1)
+    result = perceiver.step(frames[0].points, 0)
+    assert result.valid.mean() > 0.8
+    assert not perceiver.action_classes or np.sum(result.action_scores) == pytest.approx(1)

@@ -18,8 +18,9 @@ VARIANTS = [
     {},
     {"memory": (), "traces": 0, "window": 5},
     {"backbone": "pptr", "memory": ("motion",), "window": 35, "layers": 2},
-    {"backbone": "ptv2"},
+    {"backbone": "ptv2", "sampling": "change"},
 ]
+SCAN = {"backbone": "scan", "sampling": "voxels", "candidates": 512, "samples": 512, "width": 48, "kept_frames": 6}
 
 
 class NoHostData(TorchDispatchMode):
@@ -30,9 +31,11 @@ class NoHostData(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
-def random_frames(length, rate_hz=15):
+def random_frames(length, rate_hz=15, size=128):
     generator = torch.Generator().manual_seed(0)
-    surface = torch.rand(2, 1, 128, 6, generator=generator) + 0.05 * torch.rand(2, length, 128, 6, generator=generator)
+    surface = torch.rand(2, 1, size, 6, generator=generator) + 0.05 * torch.rand(
+        2, length, size, 6, generator=generator
+    )
     pose = torch.eye(4, dtype=torch.float64).repeat(2, length, 1, 1)
     pose[..., :3, 3] = 0.01 * torch.rand(2, length, 3, generator=generator)
     return Frames(surface, pose, ((0.5 + torch.rand(2, length, generator=generator).double()) / rate_hz).cumsum(1))
@@ -53,6 +56,19 @@ def in_chunks(network, frames, chunk):
 def test_frame_by_frame_equals_the_batched_pass(untrained, variant, rate_hz):
     network, frames = untrained(**variant)[1], random_frames(40, rate_hz)
     torch.testing.assert_close(in_chunks(network, frames, 1), in_chunks(network, frames, 40), atol=2e-3, rtol=0)
+
+
+def test_a_scan_frame_by_frame_equals_the_batched_pass(untrained):
+    network, frames = untrained(**SCAN)[1], random_frames(9, 10, 512)
+    torch.testing.assert_close(in_chunks(network, frames, 1)[:3], in_chunks(network, frames, 9)[:3], atol=2e-3, rtol=0)
+
+
+def test_tokens_beyond_the_range_expire(untrained):
+    network, frames = untrained()[1], random_frames(2)
+    frames.pose[:, 1, 0, 3] = 6
+    with torch.no_grad():
+        scene = network(frames, network.initial_state(2))[1].scene
+    assert (scene.position[scene.age < memory.MAX_AGE].norm(dim=-1) * network.settings.radius < 4).all()
 
 
 def test_the_live_step_equals_training_on_the_same_recording(untrained, frames):
@@ -95,14 +111,16 @@ def test_the_state_keeps_its_size_and_stays_bounded(untrained):
 
 
 @pytest.mark.parametrize("pose_given", [False, True])
-@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+@pytest.mark.parametrize("variant", [*VARIANTS, SCAN], ids=str)
 def test_the_step_never_reads_a_tensors_values(untrained, variant, pose_given):
     """Fake tensors have no values, so this fails on anything that would break a CUDA graph by waiting for one."""
     engine = Engine(untrained(**variant)[1], torch.device("cpu"))
     with FakeTensorMode(allow_non_fake_inputs=True) as mode, NoHostData(), torch.no_grad():
-        inputs = Inputs(torch.empty(512, 3), torch.empty(4, 4).double(), torch.empty(()).double())
+        inputs = Inputs(
+            torch.empty(engine.network.settings.candidates, 4), torch.empty(4, 4).double(), torch.empty(()).double()
+        )
         outputs, state = advance(engine.network, inputs, map_tensors(mode.from_tensor, engine.state), pose_given)
-    assert outputs.labels.shape == (129,)
+    assert outputs.labels.shape == (engine.network.settings.samples + 1,)
     assert [leaf.shape for leaf in leaves(state)] == [leaf.shape for leaf in leaves(engine.state)]
 
 

@@ -58,6 +58,8 @@ def test_reset_repeats_exactly_and_results_outlive_later_steps(perceiver, frames
         ({"pose": np.zeros((4, 4))}, "rotation"),
         ({"pose": np.eye(3)}, "4x4"),
         ({"times": np.zeros(3)}, "each point"),
+        ({"points": np.ones((1, 3))}, "only 1 of 1"),
+        ({"points": np.full((99, 3), 1e15)}, "from their frame"),
         ({"back": 1}, "repeats"),
         ({"back": 2}, "earlier"),
     ],
@@ -122,3 +124,13 @@ def test_the_cuda_graph_agrees_with_the_cpu(frames, expected):
     pairs = list(zip(play(Perceiver.load("tabletop", "cuda"), frames), expected[0], strict=True))
     assert np.mean([ours.labels == theirs.labels for ours, theirs in pairs]) > 0.98
     assert np.mean([ours.action == theirs.action for ours, theirs in pairs]) > 0.9
+
+
+def test_a_state_that_is_not_finite_is_cleared_and_no_segment_is_lost(perceiver, frames, expected):
+    reported = [segment for result in play(perceiver, frames) for segment in result.segments]
+    perceiver._engine.state.network.scene.geometry.fill_(np.nan)
+    with pytest.raises(ValueError, match="no longer finite"):
+        perceiver.step(frames[0].points, frames[-1].stamp_ns + SECOND // 15)
+    first, second = play(perceiver, frames[:2], 6 * SECOND)
+    assert reported + first.segments == expected[1]
+    assert_same(second, expected[0][1])

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ..model.decoder import SegmentDecoder
 from ..model.network import Network
-from ..model.settings import IDLE, Description
+from ..model.settings import Description
+from ..names import IDLE
 from ..training.records import IGNORE, frames_of, to_tensors
 from . import metrics
 

@@ -4,35 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..io.bag import Bag
-from ..io.labels import Span, read_labels
-from ..io.recording import Recording
-from ..io.truth import bag_recording
+from ..io.bag_input import BagInput
+from ..io.labelled_bags import Truth, bag_recording
 from ..model.memory import Scene
 from ..model.network import Network
 from ..perceiver import Perceiver
 from ..training.cache import Preparer
-from ..training.datasets import Dataset, msr, open_dataset
+from ..training.datasets import Dataset, msr, open_dataset, rooms
 from ..training.recipe import DataSettings
 from .batched import video_accuracy
-from .playback import play, repeated, require_frames
+from .playback import play_all, repeated
 from .report import write_report
 
 CLIPS_PICTURED = 4
 
 
 def evaluate_bags(
-    perceiver: Perceiver, paths: Sequence[Path], out: Path, labels: Path | None, topic: str | None, repeat: int = 1
+    perceiver: Perceiver, sources: Sequence[BagInput], out: Path, labels: Path | None, repeat: int = 1
 ) -> dict[str, Any]:
-    bags = [bag for path in paths for bag in _bags_in(path)]
-    names = [bag.name for bag in bags]
-    if labels and len(set(names)) < len(names):
-        raise ValueError(f"two bags are named {max(names, key=names.count)}, so {labels} cannot tell them apart")
-    spans = read_labels(labels, names, perceiver.action_classes) if labels else {}
-    recordings = [_labelled_bag(bag, perceiver, spans.get(bag.name), topic) for bag in bags]
-    cards = [play(perceiver, repeated(recording, repeat)) for recording in recordings]
-    require_frames(cards)
-    return write_report(out, cards, perceiver.axes)
+    truth = Truth(labels, [source.bag for source in sources], perceiver.action_classes)
+    recordings = [bag_recording(source, truth) for source in sources]
+    for source, recording in zip(sources, recordings, strict=True):
+        if recording.name not in truth.spans and not recording.point_classes:
+            raise ValueError(f"{source.bag.path} holds no truth to score against; give --labels, or use `fourd replay`")
+    return write_report(out, play_all(perceiver, [repeated(recording, repeat) for recording in recordings]))
 
 
 def evaluate_dataset(
@@ -43,7 +38,12 @@ def evaluate_dataset(
     repeat: int = 1,
     clip_frames: int | None = None,
 ) -> dict[str, Any]:
-    dataset, description = open_dataset(settings, folder, "test"), perceiver.description
+    description = perceiver.description
+    if settings.name == "streets" and folder:  # The real half of its test is SemanticKITTI's.
+        settings = settings.model_copy(update={"name": "semantickitti"})
+    if "vehicle" in description.point_classes:
+        settings = settings.model_copy(update={"classes": 6})
+    dataset = open_dataset(settings, folder, "test")
     if not {*description.action_classes, *list(description.point_classes)[1:]} & {
         *dataset.action_classes,
         *dataset.point_classes,
@@ -55,9 +55,12 @@ def evaluate_dataset(
     if dataset.clips and folder:
         recordings = msr.streams(folder, recordings)
         note += " Its clips are stitched into streams, and its body parts and motion are pseudo-labels from skeletons."
-    cards = [play(perceiver, repeated(recording, repeat), posed=dataset.posed) for recording in recordings]
-    require_frames(cards)
-    return write_report(out, cards, perceiver.axes, note)
+        if settings.test_rooms:
+            placings = enumerate(recordings * settings.test_rooms)
+            recordings = [rooms.in_unseen_room(stream, seed) for seed, stream in placings]
+            note += " Each is placed in simulated rooms."
+    cards = play_all(perceiver, [repeated(recording, repeat) for recording in recordings], dataset.posed)
+    return write_report(out, cards, note)
 
 
 def clear_memory_every_frame(network: Network) -> None:
@@ -75,19 +78,5 @@ def _evaluate_clips(perceiver: Perceiver, dataset: Dataset, frames: int, out: Pa
     scores = {"model": description.name, "dropped": 0} | video_accuracy(
         perceiver.network, (v[0] for v in videos), frames
     )
-    cards = [play(perceiver, clip) for clip in dataset.recordings[:: -(-len(dataset.recordings) // CLIPS_PICTURED)]]
-    return write_report(out, cards, perceiver.axes, f"{dataset.credit}. Every window of {frames} frames votes.", scores)
-
-
-def _bags_in(path: Path) -> list[Bag]:
-    inside = [] if (path / "metadata.yaml").exists() else sorted(path.glob("*/metadata.yaml"))
-    return [Bag(bag) for bag in inside or [path]]
-
-
-def _labelled_bag(bag: Bag, perceiver: Perceiver, spans: list[Span] | None, topic: str | None) -> Recording:
-    if spans is None and (bag.path / "labels.csv").exists():
-        spans = read_labels(bag.path / "labels.csv", [bag.name], perceiver.action_classes)[bag.name]
-    recording = bag_recording(bag, bag.cloud_topic(topic), spans)
-    if spans is None and not recording.point_classes:
-        raise ValueError(f"{bag.path} holds no truth to score against; give --labels, or use `fourd replay`")
-    return recording
+    cards = play_all(perceiver, dataset.recordings[:: -(-len(dataset.recordings) // CLIPS_PICTURED)], posed=False)
+    return write_report(out, cards, f"{dataset.credit}. Every window of {frames} frames votes.", scores)

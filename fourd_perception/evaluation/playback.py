@@ -1,14 +1,16 @@
 """Playing a recording through a Perceiver, frame by frame, as the live node would."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from tqdm import tqdm
 
+from ..geometry.suitability import UnsuitedError
 from ..io.recording import Frame, Recording
 from ..perceiver import Perceiver, Result, Segment
-from .scorecard import Scorecard
+from .report import MAX_RECORDINGS_SHOWN
+from .scorecard import Scorecard, tally
 
 
 def play(
@@ -16,33 +18,48 @@ def play(
     recording: Recording,
     on_result: Callable[[Frame, Result], None] = lambda frame, result: None,
     on_end: Callable[[list[Segment]], None] = lambda segments: None,
-    posed: bool = False,
+    posed: bool = True,
+    pictured: bool = True,
 ) -> Scorecard:
     perceiver.reset()
-    card = Scorecard(recording.name, perceiver.description, recording.point_classes)
+    card = Scorecard(recording.name, perceiver.description, recording.point_classes, pictured)
     for frame in tqdm(recording.frames(), recording.name, unit="frame", leave=False, disable=None):
-        card.first_ns = frame.stamp_ns if card.first_ns is None else card.first_ns
+        if card.first_ns is None and (frame.header or not frame.fault):
+            card.first_ns = frame.stamp_ns
         start = time.perf_counter()
         try:
-            if frame.fault:
-                raise ValueError(frame.fault)
-            result = perceiver.step(frame.points, frame.stamp_ns, frame.pose if posed else None)
+            result = perceiver.take(frame if posed else replace(frame, pose=None))
         except ValueError as error:
-            card.drops[str(error)] += 1
+            tally(card.drops, str(error))
+            if isinstance(error, UnsuitedError):
+                tally(card.unsuited, str(error))
             continue
         card.step_ms.append(1e3 * (time.perf_counter() - start))
+        if result.mismatch:
+            tally(card.unsuited, result.mismatch)
         card.add_segments(result.segments)
         card.add_frame(frame, result.valid, result.labels, result.moving, result.action)
         on_result(frame, result)
     segments = perceiver.flush()
     card.add_segments(segments)
     on_end(segments)
+    card.axes, card.notes = perceiver.axes, recording.notes()
     return card
 
 
+def play_all(perceiver: Perceiver, recordings: Sequence[Recording], posed: bool = True) -> list[Scorecard]:
+    cards = [
+        play(perceiver, recording, posed=posed, pictured=index < MAX_RECORDINGS_SHOWN)
+        for index, recording in enumerate(recordings)
+    ]
+    require_frames(cards)
+    return cards
+
+
 def require_frames(cards: list[Scorecard]) -> None:
-    if not any(card.stamps for card in cards):
-        reason = next((reason for card in cards for reason, _ in card.drops.most_common(1)), "there are none")
+    if not any(card.stamps or card.unsuited for card in cards):
+        reasons = [reason for card in cards for reason in [*dict(card.drops.most_common(1)), *card.notes]]
+        reason = next(iter(reasons), "there are none")
         raise ValueError(f"no cloud could be used: {reason}")
 
 
@@ -56,6 +73,6 @@ def repeated(recording: Recording, times: int) -> Recording:
             for frame in recording.frames():
                 stamps.append(frame.stamp_ns)
                 yield replace(frame, stamp_ns=frame.stamp_ns + offset)
-            offset += (stamps[-1] - stamps[0]) * len(stamps) // max(len(stamps) - 1, 1)
+            offset += (stamps[-1] - stamps[0]) * len(stamps) // max(len(stamps) - 1, 1) if stamps else 0
 
     return replace(recording, frames=frames)

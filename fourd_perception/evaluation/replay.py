@@ -4,68 +4,54 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..io.bag import Bag, bag_writer, make_message
+from ..io.bag import make_message
+from ..io.bag_input import BagInput
+from ..io.bag_writer import bag_writer
 from ..io.files import require_empty
-from ..io.labels import read_labels, write_labels
+from ..io.labelled_bags import Truth, bag_recording
+from ..io.labels import write_labels
 from ..io.messages import ResultMessages
 from ..io.recording import Frame
-from ..io.truth import bag_recording
 from ..perceiver import Perceiver, Result, Segment
 from .playback import play, require_frames
 from .report import write_report
 
 
-def replay(
-    perceiver: Perceiver, path: Path, out: Path, topic: str | None = None, labels: Path | None = None
-) -> dict[str, Any]:
+def replay(perceiver: Perceiver, source: BagInput, out: Path, labels: Path | None = None) -> dict[str, Any]:
     require_empty(out)
-    bag = Bag(path)
-    spans = read_labels(labels, [bag.name], perceiver.action_classes)[bag.name] if labels else None
-    recording = bag_recording(bag, bag.cloud_topic(topic), spans)
+    recording = bag_recording(source, Truth(labels, [source.bag], perceiver.action_classes) if labels else None)
     with bag_writer(out / "bag") as write:
         output = _OutputBag(write, ResultMessages(make_message, perceiver.description))
         card = play(perceiver, recording, output.add_result, output.add_segments)
     if not card.stamps:
         shutil.rmtree(out / "bag")  # It is empty, and would stand in the way of the next try.
     require_frames([card])
-    first_ns = card.first_ns or 0
-    rows = [
-        (
-            bag.name,
-            (segment.start_ns - first_ns) / 1e9,
-            (segment.end_ns - first_ns) / 1e9,
-            segment.label,
-            segment.confidence,
-        )
-        for segment in card.segments
-    ]
-    write_labels(out / "segments.csv", rows, ["confidence"])
-    return write_report(out, [card], perceiver.axes)
+    write_labels(out / "segments.csv", card.segment_rows(), ["confidence"])
+    return write_report(out, [card])
 
 
 class _OutputBag:
     def __init__(self, write: Any, messages: ResultMessages) -> None:
         self._write, self._messages = write, messages
         self._header: Any = None
-        self._stream_id = self._segments = self._time_ns = self._offset_ns = 0
+        self._segments = self._time_ns = self._offset_ns = 0
 
     def add_result(self, frame: Frame, result: Result) -> None:
-        first, self._header = self._header is None, frame.message.header
+        first, self._header = self._header is None, frame.header
         # The bag's own clock runs on when the stamps rewind, so that it plays in the order of the input.
         self._offset_ns = max(self._offset_ns, self._time_ns + 1 - frame.stamp_ns)
         self._time_ns = frame.stamp_ns + self._offset_ns
         if first:
             self._put("classes", self._messages.model_classes())
         self.add_segments(result.segments)
-        self._stream_id = result.stream_id
-        self._put("labeled_cloud", self._messages.labelled_cloud(frame.message, frame.points, result))
+        self._put("labeled_cloud", self._messages.labelled_cloud(frame, result))
         self._put("odometry", self._messages.odometry(self._header, result.pose))
         if result.action:
             self._put("action", self._messages.action(self._header, result))
 
     def add_segments(self, segments: list[Segment]) -> None:
         for segment in segments:
-            self._put("action_segments", self._messages.segment(self._header, segment, self._stream_id, self._segments))
+            self._put("action_segments", self._messages.segment(self._header, segment, self._segments))
             self._segments += 1
 
     def _put(self, topic: str, message: Any) -> None:

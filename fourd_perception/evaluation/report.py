@@ -1,7 +1,6 @@
 """`metrics.json` and `report.html`: one page that needs no other file and no network."""
 
 import base64
-import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,37 +8,48 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from PIL import Image
 
+from ..geometry.cloud import axes_rotation
 from ..model.colours import distinct_colours
-from ..model.settings import IDLE
-from . import metrics, picture
-from .scorecard import SNAPSHOTS, Scorecard, summarise
+from ..names import IDLE
+from . import metrics
+from .scorecard import Scorecard, Snapshot
+from .summary import summarise
 
 HEADLINES = {
     "video_accuracy": "Clip accuracy", "accuracy": "Accuracy, no delay", "segment_accuracy": "Accuracy of segments",
     "edit": "Edit", "f1@10": "F1@10", "f1@25": "F1@25", "f1@50": "F1@50", "miou": "Point mIoU",
-    "moving_iou": "Moving IoU",
+    "foreground_iou": "Foreground IoU", "moving_iou": "Moving IoU", "detection_delay_s": "Detection delay, s",
+    "false_events_per_minute": "False events a minute",
 }  # fmt: skip
 MAX_RECORDINGS_SHOWN = 12
+MAX_CLOUDS_SHOWN = 180
 
 
 def write_report(
-    folder: Path, cards: Sequence[Scorecard], axes: str, note: str = "", scores: dict[str, Any] | None = None
+    folder: Path, cards: Sequence[Scorecard], note: str = "", scores: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     scores, description = scores or summarise(cards), cards[0].description
     names = {name for card in cards for name in card.true_actions if name} - set(description.action_classes)
     colours = distinct_colours([*description.action_classes, *sorted(names)])
     if IDLE in colours:
         colours[IDLE] = "#e9ebee"
-    template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+    shown = [card for card in cards[:MAX_RECORDINGS_SHOWN] if card.stamps]
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    page = pages.get_template("report.html").render(
         description=description,
         note=note,
         scores=scores,
-        headlines={title: scores[key] for key, title in HEADLINES.items() if key in scores},
+        warnings=warnings(scores),
+        headlines={key: title for key, title in HEADLINES.items() if key in scores},
         colours=colours,
-        recordings=[_section(card, axes) for card in cards[:MAX_RECORDINGS_SHOWN] if card.stamps],
+        data={
+            "actionColours": list(colours.items()),
+            "pointColours": list(description.point_classes.values()),
+            "recordings": [_recording(card, MAX_CLOUDS_SHOWN // len(shown)) for card in shown],
+        },
     )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "metrics.json").write_text(json.dumps(scores, indent=2) + "\n", encoding="utf-8")
@@ -47,41 +57,43 @@ def write_report(
     return scores
 
 
+def warnings(scores: dict[str, Any]) -> list[str]:
+    unsuited = scores.get("unsuited", {})
+    lines = [f"The model does not suit {count} clouds: {reason}" for reason, count in unsuited.items()]
+    lines += [
+        f"{n} dropped: {reason}" for reason, n in scores.get("drop_reasons", {}).items() if reason not in unsuited
+    ]
+    return lines + scores.get("notes", [])
+
+
 def headline(scores: dict[str, Any]) -> str:
-    lines = [f"{scores['frames']} frames, {scores['dropped']} dropped"]
-    lines += [f"  {count} dropped: {reason}" for reason, count in scores.get("drop_reasons", {}).items()]
+    lines = [f"{scores['frames']} frames, {scores['dropped']} dropped", *(f"  {line}" for line in warnings(scores))]
     return "\n".join(lines + [f"{title:22}{scores[key]:5.1f}" for key, title in HEADLINES.items() if key in scores])
 
 
-def _section(card: Scorecard, axes: str) -> dict[str, Any]:
-    # Rewinds and long gaps take no room on the time axis.
-    steps = np.diff(card.stamps) / 1e9
-    usual = 1 / card.description.rate_hz
-    edges = np.cumsum([0, *np.where((steps > 0) & (steps <= 1), steps, usual), usual])
-    tracks = {}
+def _recording(card: Scorecard, clouds: int) -> dict[str, Any]:
+    seconds, tracks = card.seconds().round(3).tolist(), {}
     if card.description.action_classes:
         tracks = {"Segments": card.segment_frames, "No delay": metrics.runs(card.actions)}
         if any(card.true_actions):
             tracks["Truth"] = metrics.runs([action or "" for action in card.true_actions])
-    picks = np.unique(np.linspace(0, len(card.snapshots) - 1, SNAPSHOTS + 1).round().astype(int))[-SNAPSHOTS:]
-    snapshots = [card.snapshots[index] for index in picks]
-    images = picture.draw(snapshots, list(card.description.point_classes.values()), axes)
     return {
         "name": card.name,
-        "seconds": edges[-1],
-        "ticks": np.arange(0, edges[-1], 1 if edges[-1] < 22 else 5 * np.ceil(edges[-1] / 100)),
-        "tracks": {
-            title: [(label, edges[start], edges[end]) for label, start, end in runs if label]
+        "seconds": seconds[-1],
+        "tracks": [
+            (title, [(label, seconds[start], seconds[end]) for label, start, end in runs if label])
             for title, runs in tracks.items()
-        },
-        "pictures": [
-            (_data_url(image), (snapshot.stamp_ns - card.stamps[0]) / 1e9, snapshot.action, snapshot.true_action)
-            for image, snapshot in zip(images, snapshots, strict=True)
+        ],
+        "clouds": [
+            (seconds[snapshot.frame], *_packed(snapshot, card.axes))
+            for snapshot in card.snapshots[:: -(-len(card.snapshots) // clouds) or 1]
         ],
     }
 
 
-def _data_url(image: Image.Image) -> str:
-    buffer = io.BytesIO()
-    image.quantize(128).save(buffer, "png")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def _packed(snapshot: Snapshot, axes: str) -> tuple[float, str]:
+    """Metres to a step, and four 16-bit integers a point: x, y, z in optical axes, and twice the class plus moving."""
+    points = snapshot.points.astype(np.float32) @ axes_rotation(axes, "optical").T
+    step = float(np.abs(points).max(initial=1)) / 32000
+    values = np.column_stack([points / step, 2 * snapshot.labels + snapshot.moving]).astype("<i2")
+    return step, base64.b64encode(values.tobytes()).decode()

@@ -1,38 +1,46 @@
 """What a model said about one recording, beside the truth."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.cloud import candidate_rows
+from ..io.labels import canonical
 from ..io.recording import Frame
 from ..model.decoder import Segment
-from ..model.settings import IDLE, Description
+from ..model.settings import Description
+from ..names import IDLE
 from . import metrics
 
-SNAPSHOTS = 6
-SNAPSHOT_POINTS = 40_000
+SNAPSHOTS = 60  # At least so many of a long recording are kept, and at most twice as many.
+SNAPSHOT_POINTS = 8000
 
 
 class Snapshot(NamedTuple):
-    stamp_ns: int
-    points: np.ndarray
+    frame: int
+    points: np.ndarray  # float16
     labels: np.ndarray
-    action: str | None
-    true_action: str | None
+    moving: np.ndarray
 
 
 class Scorecard:
-    def __init__(self, name: str, description: Description, true_classes: Sequence[str] = ()) -> None:
-        self.name, self.description = name, description
+    def __init__(
+        self, name: str, description: Description, true_classes: Sequence[str] = (), pictured: bool = True
+    ) -> None:
+        self.name, self.description, self.pictured = name, description, pictured
+        self.axes: str = description.axes
+        self.notes: list[str] = []
         self.stamps: list[int] = []
         self.actions: list[str] = []
         self.true_actions: list[str | None] = []
         self.segments: list[Segment] = []
         self.segment_frames: list[metrics.Run] = []
         self.step_ms: list[float] = []
-        self.drops = Counter[str]()
+        self.drops, self.unsuited = Counter[str](), Counter[str]()
+        self.answered = 0
         self.first_ns: int | None = None
         self.snapshots: list[Snapshot] = []
         self._snapshot_every = 1
@@ -40,19 +48,21 @@ class Scorecard:
         self.point_counts = np.zeros((len(classes),) * 2, np.int64)
         self.moving_counts = np.zeros((2, 2), np.int64)
         # Truth is matched to the model's classes by name. One that the model lacks goes unscored.
-        self._class_of = np.array([0, *(classes.index(name) if name in classes else 0 for name in true_classes[1:]), 0])
+        numbers = {canonical(name): number for number, name in enumerate(classes)}
+        self._class_of = np.array([0, *(numbers.get(canonical(name), 0) for name in true_classes[1:]), 0])
 
     def add_frame(
         self, frame: Frame, valid: np.ndarray, labels: np.ndarray, moving: np.ndarray, action: str | None
     ) -> None:
-        if len(self.stamps) % self._snapshot_every == 0:
-            shown = np.random.default_rng(0).permutation(np.flatnonzero(valid))[:SNAPSHOT_POINTS]
-            self.snapshots.append(Snapshot(frame.stamp_ns, frame.points[shown], labels[shown], action, frame.action))
+        if self.pictured and len(self.stamps) % self._snapshot_every == 0:
+            shown = _worth_showing(valid, labels)
+            self.snapshots.append(
+                Snapshot(len(self.stamps), frame.points[shown].astype(np.float16), labels[shown], moving[shown])
+            )
             if len(self.snapshots) > 2 * SNAPSHOTS:  # Memory stays bounded however long the recording is.
                 self.snapshots, self._snapshot_every = self.snapshots[::2], 2 * self._snapshot_every
-        self.stamps.append(frame.stamp_ns)
-        self.actions.append(action or IDLE)
-        self.true_actions.append(frame.action)
+        self.add_action(frame, action)
+        self.answered += 1
         if frame.labels is not None:
             true = self._class_of.take(frame.labels, mode="clip")
             self.point_counts += metrics.confusion(labels, true, len(self.point_counts))
@@ -60,6 +70,19 @@ class Scorecard:
             squares = np.einsum("ij,ij->i", frame.velocity, frame.velocity)
             known = np.isfinite(squares) & valid
             self.moving_counts += metrics.confusion(moving[known], squares[known] > self.description.moving_speed**2, 2)
+        elif frame.moving is not None and frame.labels is not None:
+            known = (frame.labels > 0) & valid
+            self.moving_counts += metrics.confusion(moving[known], frame.moving[known], 2)
+
+    def add_action(self, frame: Frame, action: str | None) -> None:
+        self.stamps.append(frame.stamp_ns)
+        self.actions.append(action or IDLE)
+        self.true_actions.append(frame.action)
+
+    def seconds(self) -> np.ndarray:
+        """When each frame begins, and the last ends. Rewinds and long gaps take no time."""
+        steps, usual = np.diff(self.stamps) / 1e9, 1 / self.description.rate_hz
+        return np.cumsum([0, *np.where((steps > 0) & (steps <= 1), steps, usual), usual])
 
     def add_segments(self, segments: Sequence[Segment]) -> None:
         """Call it before adding a later stream's frames: stamps may repeat after a rewind."""
@@ -73,6 +96,14 @@ class Scorecard:
             self.segments.append(segment)
             self.segment_frames.append(metrics.Run(segment.label, start, end))
 
+    def segment_rows(self) -> list[tuple[str, float, float, str, float]]:
+        """For a label file."""
+        first_ns = self.first_ns or 0
+        return [
+            (self.name, (item.start_ns - first_ns) / 1e9, (item.end_ns - first_ns) / 1e9, item.label, item.confidence)
+            for item in self.segments
+        ]
+
     def segment_actions(self) -> list[str]:
         """Each frame's action according to the segments."""
         actions = [IDLE] * len(self.stamps)
@@ -81,36 +112,18 @@ class Scorecard:
         return actions
 
 
-def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
-    """The contents of `metrics.json`. Scores are in percent, and only those that the truth allows are given."""
-    description = cards[0].description
-    drops = sum((card.drops for card in cards), Counter[str]())
-    scores: dict[str, Any] = {"model": description.name, "videos": len(cards)}
-    scores |= {"frames": sum(len(card.stamps) for card in cards), "dropped": drops.total()}
-    scored = [card for card in cards if description.action_classes and any(card.true_actions)]
-    if scored:
-        true = [[action for action in card.true_actions if action] for card in scored]
-        decoded = [_where_known(card.segment_actions(), card) for card in scored]
-        scores["accuracy"] = metrics.accuracy([_where_known(card.actions, card) for card in scored], true)
-        scores["segment_accuracy"] = metrics.accuracy(decoded, true)
-        scores |= metrics.segment_scores(decoded, true, background=IDLE)
-    points = np.sum([card.point_counts for card in cards], 0)
-    points[0] = 0
-    if points.any():
-        ious = metrics.class_ious(points)
-        scores["miou"] = float(np.nanmean(ious))
-        scores["class_iou"] = {
-            name: iou for name, iou in zip(description.point_classes, ious.tolist(), strict=True) if iou >= 0
-        }
-    moving = np.sum([card.moving_counts for card in cards], 0)
-    if moving[1].any():
-        scores["moving_iou"] = float(metrics.class_ious(moving)[1])
-    if step_ms := [time for card in cards for time in card.step_ms]:
-        scores["step_ms"] = {"median": float(np.median(step_ms)), "p99": float(np.percentile(step_ms, 99))}
-    if drops:
-        scores["drop_reasons"] = dict(drops.most_common(10))
-    return scores
+def tally(reasons: Counter[str], reason: str) -> None:
+    """Reasons that differ only in their numbers count as one, so that a long recording keeps a short list."""
+    shape = re.sub(r"[\d.,e+]*\d", "", reason)
+    alike = next((known for known in reasons if re.sub(r"[\d.,e+]*\d", "", known) == shape), None)
+    reasons[alike or (reason if len(reasons) < 20 else "other causes")] += 1
 
 
-def _where_known(actions: list[str], card: Scorecard) -> list[str]:
-    return [action for action, true in zip(actions, card.true_actions, strict=True) if true]
+def _worth_showing(valid: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Some rows, with more than their share for the rare classes."""
+    rows = candidate_rows(len(valid), min(len(valid), 4 * SNAPSHOT_POINTS))
+    rows = rows[valid[rows]]
+    if len(rows) <= SNAPSHOT_POINTS:
+        return rows
+    odds = np.cumsum(np.bincount(labels[rows])[labels[rows]] ** -0.5)
+    return rows[odds.searchsorted(candidate_rows(1 << 20, SNAPSHOT_POINTS) * (odds[-1] / (1 << 20)))]

@@ -1,4 +1,4 @@
-"""`fourd submit`: the `pred.npy` that HOI4D's two challenges take."""
+"""`fourd submit`: the files that HOI4D's two challenges and SemanticKITTI's take."""
 
 import functools
 from pathlib import Path
@@ -8,11 +8,29 @@ from tqdm import tqdm
 
 from ..io.files import atomically, require_empty
 from ..io.recording import Recording
-from ..model.settings import UNLABELLED
+from ..names import UNLABELLED
 from ..perceiver import Perceiver
-from ..training.datasets import hoi4d
+from ..training.datasets import hoi4d, semantickitti
 from ..training.recipe import DataSettings
 from .playback import play
+
+
+def write_scan_predictions(perceiver: Perceiver, folder: Path, out: Path, sequences: list[int]) -> None:
+    """`sequences/NN/predictions/*.label`, in the data set's own ids. By default, for the benchmark's 11 to 21."""
+    require_empty(out)
+    known = semantickitti.SIX_RAW_IDS | semantickitti.RAW_IDS | {UNLABELLED: [0], "other_vehicle": [20]}
+    if foreign := [name for name in perceiver.point_classes if name not in known]:
+        raise ValueError(f"the model's class {foreign[0]!r} is not one of SemanticKITTI's")
+    ids = np.array([(known | {"moving_other_vehicle": [259]})[name][0] for name in perceiver.point_classes], "<u4")
+    for scans in [semantickitti.scans_of(semantickitti.root(folder) / f"{n:02}") for n in sequences or range(11, 22)]:
+        sequence = scans[0].parents[1]
+        target = out / "sequences" / sequence.name / "predictions"
+        target.mkdir(parents=True)
+        settings = DataSettings(name="semantickitti", poses=(sequence / "poses.txt").exists())
+        perceiver.reset()
+        frames = semantickitti.read(scans, settings, labelled=False)
+        for scan, frame in zip(tqdm(scans, sequence.name, unit="scan", disable=None), frames, strict=True):
+            ids[perceiver.take(frame).labels].tofile(target / f"{scan.stem}.label")
 
 
 def write_submission(perceiver: Perceiver, path: Path, out: Path) -> None:
@@ -42,7 +60,13 @@ def write_submission(perceiver: Perceiver, path: Path, out: Path) -> None:
 
 def _predict(perceiver: Perceiver, video: Recording, ids: dict[str, int], answers: np.ndarray) -> None:
     labels: list[np.ndarray] = []
-    card = play(perceiver, video, lambda _, result: labels.append(result.labels), posed=not perceiver.action_classes)
+    card = play(
+        perceiver,
+        video,
+        lambda _, result: labels.append(result.labels),
+        posed=not perceiver.action_classes,
+        pictured=False,
+    )
     if card.drops:
         raise ValueError(f"{video.name} has a frame that cannot be used: {next(iter(card.drops))}")
     if perceiver.action_classes:

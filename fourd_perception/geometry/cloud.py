@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit
 from scipy.spatial.transform import Rotation
 
+from .compiled import fast
+
 Axes = Literal["optical", "body"]
 OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float32)
 MIN_POINTS = 16
@@ -26,14 +28,20 @@ def axes_rotation(source: str, target: str) -> np.ndarray:
     return OPTICAL_TO_BODY if source == "optical" else np.ascontiguousarray(OPTICAL_TO_BODY.T)
 
 
-def valid_points(points: np.ndarray, rotation: np.ndarray, near: float, far: float) -> ValidPoints:
-    """Keep the finite points within range. Drivers mark missing returns with NaN, infinity or zero."""
+def checked_points(points: np.ndarray) -> np.ndarray:
+    """(N, 3) float32."""
+    points = np.asarray(points)
     if points.ndim != 2 or points.shape[1] not in (3, 4) or points.dtype.kind not in "fiu":
         raise ValueError(f"points must be numbers of shape (N, 3) or (N, 4), not {points.dtype} {points.shape}")
     if len(points) > MAX_POINTS:
         raise ValueError(f"the cloud has {len(points):,} points; the limit is {MAX_POINTS:,}")
-    with np.errstate(over="ignore"):
-        xyz = points[:, :3].astype(np.float32, copy=False)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return points[:, :3].astype(np.float32, copy=False)
+
+
+def valid_points(points: np.ndarray, rotation: np.ndarray, near: float, far: float) -> ValidPoints:
+    """Keep the finite points within range. Drivers mark missing returns with NaN, infinity or zero."""
+    xyz = checked_points(points)
     kept, rows = np.empty((len(xyz), 3), np.float32), np.empty(len(xyz), np.int64)
     count = _range_filter()(xyz, rotation, near, far, kept, rows)
     if count < MIN_POINTS:
@@ -51,9 +59,21 @@ def candidate_rows(count: int, wanted: int) -> np.ndarray:
 
 def deskew(points: np.ndarray, times: np.ndarray, motion: np.ndarray, interval: float) -> np.ndarray:
     """Move points measured `times` seconds after the stamp to the stamp, if the sensor repeats its last motion."""
-    shares = (times / interval)[:, None]
-    turns = Rotation.from_rotvec(shares * Rotation.from_matrix(motion[:3, :3]).as_rotvec())
-    return (turns.apply(points) + shares * motion[:3, 3]).astype(np.float32)
+    return _deskew(points, times, Rotation.from_matrix(motion[:3, :3]).as_rotvec() / interval, motion[:3, 3] / interval)
+
+
+@fast
+def _deskew(points: np.ndarray, times: np.ndarray, spin: np.ndarray, velocity: np.ndarray) -> np.ndarray:
+    moved = np.empty_like(points)
+    for i, time in enumerate(times):
+        x, y, z, a, b, c = points[i, 0], points[i, 1], points[i, 2], spin[0] * time, spin[1] * time, spin[2] * time
+        angle = a * a + b * b + c * c
+        sine, versine = 1 - angle / 6, 0.5 - angle / 24  # Rodrigues' formula, to the order that a sweep needs
+        u, v, w = b * z - c * y, c * x - a * z, a * y - b * x
+        moved[i, 0] = x + sine * u + versine * (b * w - c * v) + velocity[0] * time
+        moved[i, 1] = y + sine * v + versine * (c * u - a * w) + velocity[1] * time
+        moved[i, 2] = z + sine * w + versine * (a * v - b * u) + velocity[2] * time
+    return moved
 
 
 @functools.cache

@@ -3,10 +3,15 @@
 import torch
 from torch import Tensor
 
-from .neighbours import gather, gather_mean, nearest
+from .neighbours import connect, gather, gather_mean, group_sums, nearest
 
 SMOOTHING_NEIGHBOURS = 6
 ROUNDS = 2
+# The search for a shift along the ground, in a grid that wraps around.
+SHIFT_STEP, SHIFT_STEPS, SHIFT_CELLS = 0.3, 12, 384
+LAYER_HEIGHT, LAYERS = 0.6, 4
+STEEP = 0.85  # Surfaces whose normal points up more than this look the same after sliding.
+LINK_REACH = 0.9
 
 
 def residual_flow(points: Tensor, earlier: Tensor) -> Tensor:
@@ -25,3 +30,55 @@ def residual_flow(points: Tensor, earlier: Tensor) -> Tensor:
         along = along * (1 - 0.8 * spacing / along.norm(dim=-1, keepdim=True).clamp_min(1e-6)).clamp_min(0)
         flow = gather_mean(flow + across + along, around)
     return flow
+
+
+def group_nearby(points: Tensor, active: Tensor) -> Tensor:
+    """(N, 3), (N,) -> (N,) a number for each chain of active points. Every other point is a group of one."""
+    around = nearest(points[None], points[None], min(8, len(points)))
+    close = (gather(points[None], around)[0] - points[:, None]).norm(dim=-1) < LINK_REACH
+    itself = torch.arange(len(points), device=points.device)[:, None]
+    return connect(torch.where(close & active[:, None] & active.take(around[0]), around[0], itself))
+
+
+def rigid_velocity(surface: Tensor, group: Tensor, earlier: Tensor, ages: Tensor) -> Tensor:
+    """(N, 3) m/s along the ground for each group of (N, 6) points, from (L, S, 6) scans `ages` (L,) seconds old."""
+    points, ages = surface[:, :3], ages.clamp_min(0.01)
+    steep = (surface[:, 5].abs() < STEEP).float()
+    velocity = best_shift(surface, steep, group, earlier[0]) / ages[0]
+    walls = earlier[..., :3] + 500.0 * (earlier[..., 5:].abs() >= STEEP)
+    for lag in (0, 0, -1, -1, -1):  # The older scan shows slow things better, once the newer has told where to look.
+        origins = points - velocity * ages[lag]
+        match = earlier[lag].index_select(0, nearest(origins[None], walls[lag][None])[0, :, 0])
+        offsets = origins - match[:, :3]
+        weights = steep / (1 + offsets.square().sum(-1) / 0.3**2).square()
+        # Least squares in x and y, in which a step along a surface counts for less than one across it.
+        (nx, ny), (dx, dy) = match[:, 3:5].T, offsets[:, :2].T
+        xx, xy, yy = nx * nx + 0.1, nx * ny, ny * ny + 0.1
+        terms = torch.stack([xx, xy, yy, xx * dx + xy * dy, xy * dx + yy * dy], 1)
+        xx, xy, yy, bx, by = group_sums(terms * weights[:, None], group).T
+        step = torch.stack([yy * bx - xy * by, xx * by - xy * bx, torch.zeros_like(bx)], 1)
+        velocity = velocity + step / ((xx * yy - xy * xy + 1e-3) * ages[lag])[:, None]
+    return velocity
+
+
+def best_shift(surface: Tensor, weights: Tensor, group: Tensor | None, other: Tensor) -> Tensor:
+    """(N, 3) the step along the ground, from `other` to here, that most of each group's steep points agree on.
+
+    With no groups, all points are one, and the result is (1, 3).
+    """
+    side = 2 * SHIFT_STEPS + 1
+    filled = surface.new_zeros(LAYERS, SHIFT_CELLS + side, SHIFT_CELLS + side)
+    filled[:, SHIFT_STEPS:, SHIFT_STEPS:].index_put_(_cells(other), (other[:, 5].abs() < STEEP).float(), True)
+    votes = filled.unfold(1, side, 1).unfold(2, side, 1)[_cells(surface)].flatten(1).clamp_max_(1)
+    weights = weights * (surface[:, 5].abs() < STEEP)
+    votes = weights[None] @ votes if group is None else group_sums(votes.mul_(weights[:, None]), group)
+    steps = torch.arange(SHIFT_STEPS, -SHIFT_STEPS - 1, -1, device=surface.device) * SHIFT_STEP
+    shifts = torch.cartesian_prod(steps, steps, steps[SHIFT_STEPS, None])
+    # In doubt, the shorter step. In a whole street, though, walls agree with any step along it, and few points differ.
+    doubt = 0.004 if group is None else 0.04
+    return shifts[votes.add_(0.1).mul_(1 - doubt * shifts.norm(dim=-1)).argmax(1)]
+
+
+def _cells(surface: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    x, y = ((surface[:, :2] / SHIFT_STEP).floor().long() + SHIFT_CELLS // 2).remainder(SHIFT_CELLS).T
+    return (surface[:, 2] / LAYER_HEIGHT).floor().long().remainder(LAYERS), x, y

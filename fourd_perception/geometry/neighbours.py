@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from .kernels import MAX_POINTS, cpu, plain
+from .kernels import MAX_POINTS, SMALL_CLOUD, cpu, plain
+from .kernels.plain import flat_rows
 
 
 def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
     """(B, N, 3), (B, N) -> (B, count). Each pick has the largest weight times squared distance to earlier picks."""
-    return _kernels(points).farthest_points(points, weights, count)
+    return _kernels(points, SMALL_CLOUD).farthest_points(points, weights, count)
 
 
 def nearest(queries: Tensor, points: Tensor, count: int = 1) -> Tensor:
@@ -21,33 +22,56 @@ def nearest(queries: Tensor, points: Tensor, count: int = 1) -> Tensor:
     return _kernels(points).nearest(queries, points, count, None)
 
 
-def nearest_surface(queries: Tensor, points: Tensor, normals: Tensor) -> Tensor:
-    """(B, Q) index of the nearest point, where distance off its tangent plane counts extra."""
-    return _kernels(points).nearest(queries, points, 1, normals)[..., 0]
+def nearest_surface(queries: Tensor, points: Tensor, patches: Tensor) -> Tensor:
+    """(B, Q) index of the nearest point, where distance off its tangent plane counts extra.
+
+    `patches` (B, N, 4) holds each point's normal, and a weight for squared distances to it.
+    """
+    return _kernels(points).nearest(queries, points, 1, patches)[..., 0]
+
+
+def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
+    """For (B, Q, K) neighbourhoods: normals on the side of `towards`, and the share of variance along them."""
+    return _kernels(cloud).fit_planes(cloud, around, towards)
+
+
+def gather_max(values: Tensor, around: Tensor) -> Tensor:
+    """(B, N, C) float32, (B, Q, K) -> (B, Q, C), without making the K copies."""
+    return _kernels(values).gather_max(values, around)
+
+
+def connect(around: Tensor, rounds: int = 6) -> Tensor:
+    """(N, K) links -> (N,) the lowest index in each point's group. Groups of over 2^rounds links may stay in pieces."""
+    group = torch.arange(len(around), device=around.device)
+    for _ in range(rounds):
+        theirs = group.take(around)
+        # Hook the roots both ways, as links need not be mutual, then halve the paths to them.
+        hooked = group.scatter_reduce(0, group, theirs.amin(1), "amin")
+        hooked.scatter_reduce_(0, theirs.flatten(), group[:, None].expand_as(around).flatten(), "amin")
+        group = hooked.take(hooked.take(group))
+    return group
+
+
+def group_sums(values: Tensor, group: Tensor) -> Tensor:
+    """(N, C), (N,) -> (N, C): for each point, the sum over its group."""
+    return torch.zeros_like(values).index_add_(0, group, values).index_select(0, group)
 
 
 def gather(values: Tensor, indices: Tensor) -> Tensor:
     """(B, N, C), (B, ...) -> (B, ..., C)."""
-    return values.flatten(0, 1).index_select(0, _flat_rows(values, indices)).view(*indices.shape, values.shape[-1])
+    rows = flat_rows(values, indices).flatten()
+    return values.flatten(0, 1).index_select(0, rows).view(*indices.shape, values.shape[-1])
 
 
 def gather_mean(values: Tensor, indices: Tensor) -> Tensor:
     """(B, N, C), (B, Q, K) -> (B, Q, C), without making the K copies."""
-    bags = _flat_rows(values, indices).view(-1, indices.shape[-1])
+    bags = flat_rows(values, indices).flatten(0, 1)
     return embedding_bag(bags, values.flatten(0, 1), mode="sum").unflatten(0, indices.shape[:2]) / indices.shape[-1]
 
 
-def _flat_rows(values: Tensor, indices: Tensor) -> Tensor:
-    batch, size, _ = values.shape
-    rows = indices.reshape(batch, -1)
-    if batch > 1:
-        rows = rows + torch.arange(0, batch * size, size, device=values.device)[:, None]
-    return rows.flatten()
-
-
-def _kernels(points: Tensor) -> ModuleType:
-    if points.shape[1] > MAX_POINTS:
-        raise ValueError(f"a search covers at most {MAX_POINTS} points, not {points.shape[1]}")
+def _kernels(points: Tensor, limit: int = MAX_POINTS) -> ModuleType:
+    if points.shape[1] > limit:
+        raise ValueError(f"this kernel covers at most {limit} points, not {points.shape[1]}")
     if type(points) is not Tensor:
         return plain
     if points.is_cuda:

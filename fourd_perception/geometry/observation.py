@@ -1,13 +1,51 @@
 """One cloud's sample and the sensor's pose: the part of the step that has no weights, so training can cache it."""
 
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
 from torch import Tensor
 
-from .odometry import Odometry, key_frame, track
-from .sampling import Sample, probes_of, sample_surface
+from .cloud import candidate_rows
+from .focus import Focus
+from .odometry import CAMERA, LIDAR, Odometry, follow, track
+from .sampling import PROBES, Sample, is_lone_body, sample_surface, scan_surface
+from .voxels import sample_scan
+
+Sampling = Literal["shape", "change", "voxels"]
 
 
-def observe(candidates: Tensor, samples: int, odometry: Odometry, pose: Tensor | None) -> tuple[Sample, Odometry]:
-    sample = sample_surface(candidates, samples)
-    if pose is not None:
-        return sample, Odometry(pose, pose, key_frame(sample))
-    return sample, track(odometry, sample, probes_of(candidates))
+class Picks(NamedTuple):
+    rows: np.ndarray  # (C,) among the valid points
+    candidates: np.ndarray  # (C, 4) their coordinates, and a mark that the sampling reads
+    lone: bool  # A lone body cannot tell the sensor's motion from its own.
+
+
+class Observer:
+    def __init__(self, sampling: Sampling, candidates: int, samples: int) -> None:
+        self.sampling, self.candidates, self.samples = sampling, candidates, samples
+        self.tuning = LIDAR if sampling == "voxels" else CAMERA
+
+    def initial(self, device: torch.device) -> Odometry:
+        footing = {"shape": self.samples, "change": self.candidates // 2, "voxels": self.samples // 4}[self.sampling]
+        return Odometry.initial(footing, self.tuning, device)
+
+    def pick(self, points: np.ndarray, focus: Focus, pose: np.ndarray, time: float) -> Picks:
+        """On the host, as a cloud's size varies."""
+        rows, marks = candidate_rows(len(points), self.candidates), np.zeros(self.candidates, np.float32)
+        lone = is_lone_body(
+            torch.from_numpy(points[rows[:: len(rows) // PROBES]]), 2 if self.sampling == "voxels" else 1
+        )
+        if self.sampling == "voxels":
+            rows, marks = sample_scan(points, self.candidates)
+        elif self.sampling == "change" and not lone:
+            rows, marks = focus.pick(points, self.candidates, pose, time)
+        return Picks(rows, np.column_stack([points.take(rows, 0), marks]), lone)
+
+    def observe(self, candidates: Tensor, odometry: Odometry, pose: Tensor, given: bool) -> tuple[Sample, Odometry]:
+        """Of fixed shape. `pose` is the sensor's if it is `given`, and otherwise a guess."""
+        if self.sampling == "voxels":
+            sample = scan_surface(candidates)
+        else:
+            sample = sample_surface(candidates, self.samples, self.sampling == "change" and not given)
+        return sample, follow(odometry, pose) if given else track(odometry, sample.footing, pose, self.tuning)

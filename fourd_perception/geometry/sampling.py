@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .neighbours import farthest_points, gather, nearest
+from .neighbours import farthest_points, fit_planes, gather, gather_mean, nearest
 
 PROBES = 256
 PLANE_GUESSES = 64
 FLAT_WEIGHT = 0.02  # Walls, floors and tables are sampled a seventh as finely, each way, as all else.
+NEW_TRUST = 0.6
+LONE_THING = 0.03  # in the unit of `view_area`
 LARGE_PLANE = 0.004  # in the unit of `view_area`
 
 
@@ -19,25 +21,75 @@ class Sample(NamedTuple):
 
     indices: Tensor  # (S,) into the candidates
     surface: Tensor  # (S, 6) points and normals
-    flat: Tensor  # (S,) whether the point lies on a large plane
+    crowding: Tensor  # (S,) high where the sample is fine, so that such a point speaks only for what is close to it
+    footing: (
+        Tensor  # (K, 8) points to find the sensor's motion by: with normals, weights, and trust that they are still
+    )
 
 
-def sample_surface(candidates: Tensor, count: int) -> Sample:
-    """Choose `count` of the (C, 3) candidates."""
-    cloud = candidates[None]
-    normals, offsets = _large_planes(probes_of(cloud))
+def sample_surface(candidates: Tensor, count: int, focused: bool = False) -> Sample:
+    """Choose `count` of the (C, 4) candidates. The last column is a weight, for those that are in focus."""
+    cloud, boost = candidates[None, :, :3].contiguous(), candidates[:, 3]
+    normals, offsets = large_planes(probes_of(cloud))
     flat = torch.baddbmm(-offsets, cloud, normals.mT).abs_().amin(-1) < _depth_noise(cloud)[..., 0]
     # Depth noise and the gaps between returns grow with range, so the nearer scene deserves the finer sample.
-    weights = torch.where(flat, FLAT_WEIGHT, 1.0) / cloud.square().sum(-1).clamp_min(0.01)
+    weights = torch.where(flat, FLAT_WEIGHT, 1.0).maximum(boost) / cloud.square().sum(-1).clamp_min(0.01)
     indices = farthest_points(cloud, weights, count)
-    points = gather(cloud, indices)
-    flat = flat[0, indices[0]]
-    # The planes that a flat point lies on give it a far steadier normal than its few neighbours do.
-    own = fit_planes(points, cloud, 12)[0]
-    lies_on = (torch.baddbmm(-offsets, points, normals.mT).abs() < _depth_noise(points)) & (own @ normals.mT > 0.7)
-    return Sample(
-        indices[0], torch.cat([points, normalize(lies_on.float() @ normals + 0.01 * own, dim=-1)], -1)[0], flat
-    )
+    points, flat = gather(cloud, indices), flat[0, indices[0], None]
+    own = fit_planes(cloud, nearest(points, cloud, 12), -points)[0]
+    surface = torch.cat([points, _steadied(points, own, normals, offsets)], -1)[0]
+    if focused:
+        footing = _even_footing(candidates, normals, offsets)
+    else:  # A sampled point on a large plane stands for more surface than another.
+        footing = torch.cat([surface, torch.where(flat, 4.0, 1.0), torch.where(flat, 1.0, NEW_TRUST)], 1)
+    return Sample(indices[0], surface, _crowding(points, nearest(points, points, 5)), footing)
+
+
+def _even_footing(candidates: Tensor, *planes: Tensor) -> Tensor:
+    """For a sample that is mostly of what moves: the evenly drawn candidates instead, smoothed, less those in focus."""
+    cloud, stride = candidates[None, ::2, :3].contiguous(), 2 * max(1, len(candidates) // 1024)
+    points, boost = candidates[None, ::stride, :3].contiguous(), candidates[None, ::stride, 3:]
+    around = nearest(points, cloud, 10)
+    normals, roughness = fit_planes(cloud, around, -points)
+    points = points - ((points - gather_mean(cloud, around)) * normals).sum(-1, keepdim=True) * normals
+    weights = (boost < 0.05) / (1 + (roughness[..., None] / 0.05).square())
+    return torch.cat([points, _steadied(points, normals, *planes, 0.97), weights, torch.ones_like(weights)], -1)[0]
+
+
+def _steadied(points: Tensor, own: Tensor, normals: Tensor, offsets: Tensor, alike: float = 0.7) -> Tensor:
+    """The planes that a flat point lies on give it a far steadier normal than its few neighbours do."""
+    return normalize(lies_on(points, own, normals, offsets, alike).float() @ normals + 0.01 * own, dim=-1)
+
+
+def scan_surface(candidates: Tensor) -> Sample:
+    """All of the (C, 4) candidates that `sample_scan` chose. The last column marks the ground."""
+    cloud, ground = candidates[None, :, :3].contiguous(), candidates[:, 3:] > 0
+    surface, _, around = _scan_normals(cloud, ground)
+    # The coarser first quarter has steadier normals, as its neighbourhoods span several beams even if there are few.
+    count = len(ground) // 4
+    coarse, weights, _ = _scan_normals(cloud[:, :count], ground[:count])
+    footing = torch.cat([coarse, weights, torch.where(ground[:count], 1.0, NEW_TRUST)], 1)
+    return Sample(torch.arange(len(surface), device=cloud.device), surface, _crowding(cloud, around), footing)
+
+
+def _scan_normals(cloud: Tensor, ground: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Points with normals, how far those can be trusted, and the neighbours."""
+    up, around = torch.eye(3, device=cloud.device)[2], nearest(cloud, cloud, 10)
+    normals, roughness = fit_planes(cloud, around, torch.where(ground, up, -cloud))
+    misled = ground & (normals[0, :, 2:] < 0.95)  # by the foot of whatever stands there
+    surface = torch.cat([cloud[0], torch.where(misled, up, normals[0])], -1)
+    return surface, ~misled / (1 + (roughness[0, :, None] / 0.02).square()), around
+
+
+def _crowding(points: Tensor, around: Tensor) -> Tensor:
+    spacing = (gather(points, around[..., 1:5]) - points[:, :, None]).norm(dim=-1).mean(-1)[0]
+    return (spacing + 1e-3).pow(-1.5)
+
+
+def lies_on(points: Tensor, own_normals: Tensor, normals: Tensor, offsets: Tensor, alike: float = 0.7) -> Tensor:
+    """(B, N, planes) whether each point is part of each plane, and does not merely cross it."""
+    near = torch.baddbmm(-offsets, points, normals.mT).abs() < _depth_noise(points)
+    return near & (own_normals @ normals.mT > alike)
 
 
 def probes_of(candidates: Tensor) -> Tensor:
@@ -55,32 +107,25 @@ def view_area(points: Tensor) -> Tensor:
     return ((spread.diagonal(0, -2, -1).sum(-1).square() - spread.square().sum((-1, -2))) / 2).clamp_min(0).sqrt()
 
 
-def _large_planes(probes: Tensor) -> tuple[Tensor, Tensor]:
+def is_lone_body(probes: Tensor, up: int) -> bool:
+    """Whether (N, 3) probes, on the host, fill little of the view or show just one tall, narrow thing."""
+    spreads = probes.std(0).tolist()
+    return spreads[up - 1] < min(0.3, spreads[up] / 1.5) or bool(view_area(probes) < LONE_THING)
+
+
+def large_planes(probes: Tensor, least_width: float = 0) -> tuple[Tensor, Tensor]:
     """Some probes propose their tangent planes, and all vote. A plane that loses is moved out of reach."""
-    normals, roughness = fit_planes(probes, probes, 8)
+    normals, roughness = fit_planes(probes, nearest(probes, probes, 8), -probes)
     every = probes.shape[1] // PLANE_GUESSES
     planes = normals[:, ::every].mT
     offsets = (probes * normals).sum(-1)[:, None, ::every]
     votes = ((probes @ planes - offsets).abs() < _depth_noise(probes)) & (normals @ planes > 0.99)
     large = (votes.float().mean(1) * view_area(probes)[:, None] > LARGE_PLANE) & (roughness[:, ::every] < 0.01)
+    if least_width:  # as a standard deviation, level in optical axes
+        level, shares = probes[..., ::2], votes.mT / votes.sum(1).clamp_min(1)[..., None]
+        large &= (shares @ level.square() - (shares @ level).square()).sum(-1) > least_width**2
     return planes.mT, torch.where(large[:, None], offsets, 1e4)
 
 
 def _depth_noise(points: Tensor) -> Tensor:
     return (0.004 + 0.006 * points.square().sum(-1, keepdim=True)).clamp_max(0.12)
-
-
-def fit_planes(points: Tensor, cloud: Tensor, neighbours: int) -> tuple[Tensor, Tensor]:
-    """Normals that face the sensor, and the share of each neighbourhood's variance that lies along them."""
-    patch = gather(cloud, nearest(points, cloud, neighbours))
-    patch = patch - patch.mean(2, keepdim=True)
-    spread = patch.mT @ patch
-    spread = spread / spread.diagonal(0, -2, -1).sum(-1).clamp_min(1e-12)[..., None, None]
-    spread = spread + 1e-3 * torch.eye(3, device=points.device)
-    # The adjugate's strongest direction is the spread's weakest. Unlike eigh, this never waits for the GPU.
-    adjugate = torch.linalg.cross(spread.roll(-1, -2), spread.roll(-2, -2))
-    normals = -points
-    for _ in range(3):
-        normals = (adjugate * normals[..., None, :]).sum(-1)
-    normals = normalize(normals, dim=-1, eps=1e-30)
-    return normals, (spread * normals[..., None] * normals[..., None, :]).sum((-1, -2))

@@ -1,19 +1,30 @@
-"""Reading and writing rosbag2, MCAP or SQLite, through `rosbags`."""
+"""Bags of ROS 1 and ROS 2, read by their content. Metadata and type definitions are not needed."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import re
+import shutil
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
-from rosbags.rosbag2 import StoragePlugin, Writer
+import zstandard
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-CLOUD = "sensor_msgs/msg/PointCloud2"
-CLASS_LIST = "fourd_msgs/msg/ClassList"
+from . import storage
+from .storage import Storage, Topic
+
+CLOUD, IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
+    f"sensor_msgs/msg/{name}" for name in ("PointCloud2", "Image", "CompressedImage", "CameraInfo")
+)
+ODOMETRY, TF = "nav_msgs/msg/Odometry", "tf2_msgs/msg/TFMessage"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+STORAGES = {b"\x89MCAP": storage.Mcap, b"SQLite format 3": storage.Sqlite, storage.ROS1_MAGIC: storage.Ros1}
+ARCHIVES = (b"\xfd7zXZ", b"\x1f\x8b", b"PK\x03\x04", b"BZh")
+BAG_FILE = re.compile(r"\.(mcap|db3|bag|cdr)(\.zstd|\.active)?$", re.IGNORECASE)
 
 
 @functools.cache
@@ -29,65 +40,145 @@ def make_message(kind: str, /, **fields: Any) -> Any:
 
 
 class Bag:
+    """A file, or a folder of split files. `damage` says, for each file that cannot be read to its end, why not."""
+
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise FileNotFoundError(f"there is no bag at {path}")
         self.path = path.parent if path.name == "metadata.yaml" else path
-        self.name = self.path.resolve().name if self.path.is_dir() else self.path.stem
-        with self._open() as reader:
-            self.topics = {name: info.msgtype for name, info in reader.topics.items()}
-            self.counts = {name: info.msgcount for name, info in reader.topics.items()}
+        self.name = self.path.resolve().name if self.path.is_dir() else BAG_FILE.sub("", self.path.name)
+        self.damage: dict[str, str] = {}
+        self.files = bag_files(self.path) if self.path.is_dir() else [self.path]
+        if not self.files:
+            raise ValueError(f"cannot read {self.path} as a bag: it holds no .mcap, .db3 or .bag file")
+        self._unindexed: list[Storage] = []
+        self._stores, counts = list[Storage](), Counter[Topic]()
+        for file in self.files:
+            try:
+                self._stores.append(self._open(file))
+            except ValueError as error:
+                self.damage[file.name] = str(error)
+            else:
+                counts.update(self._count(self._stores[-1]))
+        if self.damage and not counts:
+            raise ValueError(f"cannot read {self.path} as a bag: {next(iter(self.damage.values()))}")
+        self.topics = {topic.name: topic.kind for topic in counts}
+        self.counts = {name: sum(n for topic, n in counts.items() if topic.name == name) for name in self.topics}
 
-    def cloud_topic(self, wanted: str | None = None) -> str:
-        clouds = sorted(name for name, kind in self.topics.items() if kind == CLOUD and self.counts[name])
-        if not clouds:
-            raise ValueError(f"{self.path} has no PointCloud2 messages; its topics are {sorted(self.topics)}")
-        matches = [name for name in clouds if not wanted or name.strip("/") == wanted.strip("/")]
-        if len(matches) != 1:
-            fault = f"has no clouds on {wanted}" if wanted else "has several cloud topics"
-            raise ValueError(f"{self.path} {fault}; choose the topic from: {', '.join(clouds)}")
-        return matches[0]
+    def of_kind(self, *kinds: str) -> list[str]:
+        return sorted(name for name, kind in self.topics.items() if kind in kinds and self.counts[name])
+
+    def named(self, wanted: str) -> str | None:
+        return next((name for name in self.topics if name.strip("/") == wanted.strip("/") and self.counts[name]), None)
+
+    def faults(self) -> list[str]:
+        return [f"{name} is damaged, and was read as far as it goes: {cause}" for name, cause in self.damage.items()]
 
     def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
-        """Each message, after the time at which it was recorded."""
-        with self._open() as reader:
-            for connection, recorded_ns, data in reader.messages([c for c in reader.connections if c.topic == topic]):
-                yield recorded_ns, reader.deserialize(data, connection.msgtype)
+        """Each sound message, after the time at which it was recorded."""
+        for source, recorded_ns, data in self.records([topic]):
+            try:
+                yield recorded_ns, decode(source, data)
+            except ValueError:
+                continue
 
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[AnyReader]:
+    def first(self, topic: str) -> Any:
+        return next((message for _, message in self.messages(topic)), None)
+
+    def records(self, wanted: Collection[str]) -> Iterator[storage.Record]:
+        for store in self._stores if any(self.counts.get(name) for name in wanted) else ():
+            found = store.scan() if store in self._unindexed else store.read(wanted)
+            yield from (record for record in self._up_to_damage(store, found) if record[0].name in wanted)
+
+    def _count(self, store: Storage) -> dict[Topic, int]:
         try:
-            with AnyReader([self.path], default_typestore=typestore()) as reader:
-                yield reader
-        except Exception as error:  # A damaged file can fail in any layer: YAML, SQLite, MCAP, zstd or CDR.
-            raise ValueError(f"cannot read {self.path} as a bag: {error}") from error
+            return store.index()
+        except Exception:
+            self._unindexed.append(store)
+            return Counter(topic for topic, _, _ in self._up_to_damage(store, store.scan()))
+
+    def _up_to_damage(self, store: Storage, found: Iterator[storage.Record]) -> Iterator[storage.Record]:
+        try:
+            yield from found
+        except Exception as error:  # Damage can show in any layer: the container, a checksum or a decompressor.
+            cut_short = isinstance(error, EOFError) or "EndOfFile" in repr(error) or "unpack requires" in str(error)
+            self.damage[store.path.name] = "it is cut short" if cut_short else str(error) or type(error).__name__
+
+    def _open(self, path: Path) -> Storage:
+        with path.open("rb") as file:
+            magic = file.read(16)
+        if magic.startswith(ZSTD_MAGIC) and path.parent != self.__dict__.get("_scratch"):
+            return self._open(self._unpacked(path))
+        if (log := path.with_name(path.name + "-wal")).exists():  # SQLite would merge it into the user's file.
+            shutil.copyfile(log, self._scratch / log.name)
+            path = shutil.copyfile(path, self._scratch / path.name)
+        if kind := next((kind for start, kind in STORAGES.items() if magic.startswith(start)), None):
+            return kind(path)
+        if path.suffix.lower() == ".cdr":
+            return storage.SingleCloud(path)
+        if magic.startswith(ARCHIVES):
+            raise ValueError("it is an archive; unpack it first")
+        raise ValueError("it is not MCAP, SQLite or a ROS 1 bag" if magic else "it is empty")
+
+    def _unpacked(self, path: Path) -> Path:
+        target = self._scratch / path.name
+        room = shutil.disk_usage(self._scratch).free - (1 << 28)
+        with path.open("rb") as packed, target.open("wb") as file:
+            try:
+                for piece in zstandard.ZstdDecompressor().read_to_iter(packed):
+                    if file.tell() > room:
+                        raise OSError(f"{path} does not fit in {self._scratch.parent} when unpacked; set TMPDIR")
+                    file.write(piece)
+            except zstandard.ZstdError as error:
+                self.damage[path.name] = str(error)
+        return target
+
+    @functools.cached_property
+    def _scratch(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="fourd_")
+        weakref.finalize(self, shutil.rmtree, folder, True)
+        return Path(folder)
 
 
-@contextlib.contextmanager
-def bag_writer(path: Path, storage: str = "mcap") -> Iterator[Callable[[str, int, Any], None]]:
-    """Yields `write(topic, time_ns, message)`. What was written stays readable even if the block fails."""
-    # Version 8 is the newest that Humble reads.
-    writer = Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()])
-    connections = {}
+def bag_files(folder: Path) -> list[Path]:
+    """In the order of their numbers, in which split 10 follows split 9. An unpacked copy stands for its original."""
+    files = {path for path in folder.iterdir() if path.is_file() and BAG_FILE.search(path.name)}
+    files -= {path.with_name(path.name + ".zstd") for path in files}
+    return sorted(files, key=lambda path: [int(p) if p.isdigit() else p for p in re.split(r"([0-9]+)", path.name)])
 
-    def write(topic: str, time_ns: int, message: Any) -> None:
-        kind = message.__msgtype__
-        if topic not in connections:
-            profiles = [_LATCHED] if kind == CLASS_LIST else []
-            connections[topic] = writer.add_connection(
-                topic, kind, typestore=typestore(), offered_qos_profiles=profiles
-            )
-        writer.write(connections[topic], time_ns, typestore().serialize_cdr(message, kind))
 
-    writer.open()
+def bags_in(paths: Collection[Path]) -> list[Bag]:
+    """Each path is a bag, or a folder of bags."""
+    bags = []
+    for path in paths:
+        inside = []
+        if path.is_dir() and not (path / "metadata.yaml").exists():
+            files = bag_files(path)
+            splits = len({re.sub(r"_\d+$", "", BAG_FILE.sub("", file.name)) for file in files}) == 1
+            inside = [] if splits and BAG_FILE.sub("", files[0].name).startswith(path.resolve().name) else files
+            inside += [folder for folder in sorted(path.iterdir()) if folder.is_dir() and bag_files(folder)]
+        bags += [Bag(bag) for bag in inside or [path]]
+    return bags
+
+
+def as_cdr(topic: Topic, data: bytes) -> bytes:
+    """ROS 2's own serialisation. Raises ValueError for a message that is unsound."""
+    if topic.encoding not in ("cdr", "ros1"):
+        raise ValueError(f"{topic.name} is encoded as {topic.encoding!r}; only cdr and ros1 can be read")
     try:
-        yield write
-    finally:
-        writer.close()
+        if topic.encoding == "ros1":
+            return bytes(typestore().ros1_to_cdr(data, topic.kind))
+        if data[:4] == ZSTD_MAGIC:
+            storage.check_size(zstandard.frame_content_size(data))
+            return zstandard.decompress(data, storage.MAX_RECORD_BYTES)
+    except Exception as error:
+        raise ValueError(f"a message on {topic.name} is damaged: {error}") from None
+    return data
 
 
-_UNSET = QosTime(0, 0)
-_LATCHED = Qos(
-    QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL, _UNSET, _UNSET,
-    QosLiveliness.AUTOMATIC, _UNSET, False,
-)  # fmt: skip
+def decode(topic: Topic, data: bytes) -> Any:
+    data = as_cdr(topic, data)
+    try:
+        return typestore().deserialize_cdr(data, topic.kind)
+    except Exception:
+        raise ValueError(f"a message on {topic.name} is not a whole {topic.kind}") from None

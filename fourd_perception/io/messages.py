@@ -8,6 +8,7 @@ from PIL.ImageColor import getrgb
 from scipy.spatial.transform import Rotation
 
 from .pointcloud import DATATYPES
+from .recording import Frame
 
 if TYPE_CHECKING:
     from ..model.decoder import Segment
@@ -56,6 +57,22 @@ class Messages:
             point_step=records.itemsize, row_step=width * records.itemsize, data=records.view("u1"), is_dense=is_dense,
         )  # fmt: skip
 
+    def image(self, header: Any, pixels: np.ndarray, encoding: str) -> Any:
+        return self.make(
+            "sensor_msgs/msg/Image", header=header, height=len(pixels), width=pixels.shape[1], encoding=encoding,
+            is_bigendian=0, step=pixels[0].nbytes, data=pixels.ravel().view("u1"),
+        )  # fmt: skip
+
+    def camera_info(self, header: Any, projection: Any, shape: tuple[int, ...]) -> Any:
+        whole = self.make(
+            "sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
+        )
+        return self.make(
+            "sensor_msgs/msg/CameraInfo", header=header, height=shape[0], width=shape[1], distortion_model="plumb_bob",
+            d=np.zeros(5), k=projection[:, :3].ravel(), r=np.eye(3).ravel(), p=projection.ravel(), binning_x=0,
+            binning_y=0, roi=whole,
+        )  # fmt: skip
+
     def geometry(self, kind: str, values: Any) -> Any:
         return self.make(f"geometry_msgs/msg/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
 
@@ -93,25 +110,25 @@ class ResultMessages(Messages):
     def model_classes(self) -> Any:
         return self.classes(self.description.name, self.description.point_classes, self.description.action_classes)
 
-    def labelled_cloud(self, source: Any, points: np.ndarray, result: "Result") -> Any:
-        records = with_points(points, LABELLED)
+    def labelled_cloud(self, frame: Frame, result: "Result") -> Any:
+        records = with_points(frame.points, LABELLED)
         records["rgb"], records["label"] = self._palette.take(result.labels), result.labels
         records["confidence"], records["moving"] = result.confidence, result.moving
-        return self.cloud(source.header, records, source.height, is_dense=bool(result.valid.all()))
+        return self.cloud(frame.header, records, frame.height, is_dense=bool(result.valid.all()))
 
-    def static_cloud(self, header: Any, points: np.ndarray, result: "Result") -> Any:
-        return self.cloud(header, with_points(points[result.valid & ~result.moving], np.dtype(XYZ)))
+    def static_cloud(self, frame: Frame, result: "Result") -> Any:
+        return self.cloud(frame.header, with_points(frame.points[result.valid & ~result.moving], np.dtype(XYZ)))
 
     def action(self, header: Any, result: "Result") -> Any:
-        scores = np.asarray(result.action_scores)
+        scores, classes = np.asarray(result.action_scores), self.description.action_classes
         return self.make(
             "fourd_msgs/msg/ActionState", header=header, stream_id=result.stream_id, label=result.action,
-            class_id=int(scores.argmax()), confidence=float(scores.max()), scores=scores,
+            class_id=classes.index(result.action or ""), confidence=float(scores.max()), scores=scores,
         )  # fmt: skip
 
-    def segment(self, header: Any, segment: "Segment", stream_id: int, number: int) -> Any:
+    def segment(self, header: Any, segment: "Segment", number: int) -> Any:
         return self.make(
-            "fourd_msgs/msg/ActionSegment", header=header, stream_id=stream_id, id=number, label=segment.label,
+            "fourd_msgs/msg/ActionSegment", header=header, stream_id=segment.stream_id, id=number, label=segment.label,
             class_id=self.description.action_classes.index(segment.label), start=self.time(segment.start_ns),
             end=self.time(segment.end_ns), confidence=segment.confidence, interrupted=segment.interrupted,
         )  # fmt: skip

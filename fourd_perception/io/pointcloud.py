@@ -7,6 +7,8 @@ import numpy as np
 from ..geometry.cloud import MAX_POINTS
 
 DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "?"}
+TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "timestamps")
+SWEEP_S = (0.005, 0.35)  # the least and the most that one sweep takes
 
 
 def stamp_ns(message: Any) -> int:
@@ -30,8 +32,51 @@ def read_points(cloud: Any, names: tuple[str, str, str] = ("x", "y", "z")) -> np
     return np.stack(columns, 1)
 
 
+def read_times(cloud: Any) -> np.ndarray | None:
+    """Each point's seconds from the stamp, or None if the cloud does not give times that span about one sweep.
+
+    Drivers use one name for seconds and nanoseconds, from the stamp or from an epoch, so the span tells the unit.
+    """
+    if not (name := next((name for name in TIME_FIELDS if has_field(cloud, name)), None)):
+        return None
+    raw = read_field(cloud, name).astype(np.float64)
+    known = np.isfinite(raw) & (raw != 0)  # Cells with no return are often left at zero.
+    if not known.any():
+        return None
+    first, last = raw.min(initial=np.inf, where=known), raw.max(initial=-np.inf, where=known)
+    unit = next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if SWEEP_S[0] <= (last - first) * unit <= SWEEP_S[1]), None)
+    if unit is None:
+        return None
+    origin = 0.0
+    if max(abs(first), abs(last)) * unit > 2 * SWEEP_S[1]:
+        origin = stamp_ns(cloud) * 1e-9 / unit
+        if abs(first - origin) * unit > 2 * SWEEP_S[1]:  # The points are on the sensor's clock, and the stamp is not.
+            origin = first
+    return np.where(known, (raw - origin) * unit, 0)
+
+
+def read_colours(cloud: Any) -> np.ndarray | None:
+    """(H, W, 3) of an organised cloud with packed colour, whose bits must never pass through a float."""
+    name = next((name for name in ("rgb", "rgba") if has_field(cloud, name)), None)
+    if not name or min(cloud.height, cloud.width) < 16 or (packed := read_field(cloud, name)).itemsize != 4:
+        return None
+    bits = packed.view(packed.dtype.str[0] + "u4").astype("<u4")
+    return bits.view("u1").reshape(cloud.height, cloud.width, 4)[..., 2::-1].copy()
+
+
+def check_byte_order(points: np.ndarray) -> None:
+    """Floats read in the wrong order have exponents from all over their range."""
+    with np.errstate(all="ignore"):
+        sizes = np.abs(points[:: len(points) // 64 + 1].astype(np.float64))
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    if np.count_nonzero((sizes < 1e-9) | (sizes > 1e9)) > len(sizes) / 3:
+        raise ValueError("its coordinates are absurd; most likely is_bigendian is set on little-endian data")
+
+
 def read_field(cloud: Any, name: str) -> np.ndarray:
     """(N,) in the message's order."""
+    if not 0 < cloud.height * cloud.width <= MAX_POINTS:
+        raise ValueError(f"the cloud is {cloud.width} by {cloud.height} points; it must have 1 to {MAX_POINTS:,}")
     field = next((field for field in cloud.fields if field.name == name), None)
     if field is None:
         raise ValueError(f"the cloud has no field {name!r}, only {[field.name for field in cloud.fields]}")
@@ -40,8 +85,6 @@ def read_field(cloud: Any, name: str) -> np.ndarray:
     dtype = np.dtype(DATATYPES[field.datatype]).newbyteorder(">" if cloud.is_bigendian else "<")
     if field.offset + dtype.itemsize > cloud.point_step:
         raise ValueError(f"field {name!r} at offset {field.offset} runs past the point_step of {cloud.point_step}")
-    if not 0 < cloud.height * cloud.width <= MAX_POINTS:
-        raise ValueError(f"the cloud is {cloud.width} by {cloud.height} points; it must have 1 to {MAX_POINTS:,}")
     strides = _row_step(cloud), cloud.point_step
     return np.ndarray((cloud.height, cloud.width), dtype, cloud.data, field.offset, strides).reshape(-1)
 

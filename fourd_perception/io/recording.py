@@ -1,7 +1,7 @@
 """What bags, data sets and the simulator all provide: a named sequence of frames, with whatever truth is known."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,16 @@ import numpy as np
 class Frame:
     points: np.ndarray  # (N, 3) metres in the sensor's frame
     stamp_ns: int
-    pose: np.ndarray | None = None  # (4, 4) the sensor's true pose
+    pose: np.ndarray | None = None  # (4, 4) the sensor's pose, where it is known
     action: str | None = None  # None where unknown or to be ignored
     labels: np.ndarray | None = None  # (N,) index into the recording's point classes; 0 where unknown
     velocity: np.ndarray | None = None  # (N, 3) m/s without the sensor's motion; NaN where unknown
+    moving: np.ndarray | None = None  # (N,) bool, of the labelled points, where velocities are unknown
     image: np.ndarray | None = None  # (H, W, 3) uint8
     intrinsics: np.ndarray | None = None  # (3, 4) from the sensor's frame to the image's pixels
-    message: Any = None  # the PointCloud2, if it came from a bag
+    times: np.ndarray | None = None  # (N,) each point's seconds from the stamp
+    header: Any = None  # if it came from a message
+    height: int = 1  # rows, if the cloud is organised
     fault: str = ""  # why the message could not be read
 
 
@@ -27,3 +30,6 @@ class Recording:
     frames: Callable[[], Iterator[Frame]]  # reads lazily, from the start each time
     point_classes: tuple[str, ...] = ()
     group: str = ""  # recordings of one group, such as one person's, may be played one after another
+    synthetic: bool = False  # made for training, with noise of its own
+    lead_in: int = 0  # frames that only set the scene
+    notes: Callable[[], list[str]] = field(default=list)  # what went wrong with the source, once it has been read

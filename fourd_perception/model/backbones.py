@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from ..geometry.neighbours import gather, nearest, nearest_surface
 from .blocks import TransformerLayer, distance_bias, mlp, squash
+from .scan import ScanBackbone
 from .settings import NetworkSettings
 from .tokens import Backbone
 
@@ -42,7 +43,7 @@ class PPTr(P4Transformer):
 
     def relate(self, features: Tensor, surface: Tensor) -> tuple[Tensor, Tensor]:
         anchors, (seeds, normals) = surface[:, : self.anchors, :3], surface[:, : self.digest_size].split(3, -1)
-        primitive = nearest_surface(anchors, seeds, normals)
+        primitive = nearest_surface(anchors, seeds, nn.functional.pad(normals, (0, 1), value=1))
         apart = primitive[:, None, :, None] != primitive[:, None, None]
         features = self._attend(features, distance_bias(anchors, anchors) + EXCLUDED * apart)
         primitives = pool_cells(features, primitive, self.digest_size)
@@ -94,4 +95,6 @@ def pool_cells(features: Tensor, cell: Tensor, cells: int) -> Tensor:
     return pooled.scatter_reduce(1, cell[..., None].expand_as(features), features, "amax", include_self=False)
 
 
-BACKBONES: dict[str, type[Backbone]] = {"p4transformer": P4Transformer, "pptr": PPTr, "ptv2": PointTransformerV2}
+BACKBONES: dict[str, type[Backbone | ScanBackbone]] = {
+    "p4transformer": P4Transformer, "pptr": PPTr, "ptv2": PointTransformerV2, "scan": ScanBackbone,
+}  # fmt: skip

@@ -6,12 +6,13 @@ actions that begin alike differ only later.
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from .settings import IDLE, DecoderSettings
+from ..names import IDLE
+from .settings import DecoderSettings
 
 MAX_DELAY_NS = 10**9
 EVIDENCE_HALF_LIFE_S = 1.0
@@ -25,6 +26,7 @@ class Segment:
     end_ns: int  # exclusive
     confidence: float
     interrupted: bool = False  # cut short by a reset or the stream's end
+    stream_id: int = field(default=0, compare=False)
 
 
 class _Pending(NamedTuple):

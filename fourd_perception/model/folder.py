@@ -5,12 +5,12 @@ from pathlib import Path
 import safetensors.torch
 import yaml
 
-from ..io.files import atomically
+from ..io.files import atomically, read_yaml
 from .network import Network
-from .settings import Description
+from .settings import FORMAT_VERSION, Description
 
 SHIPPED = Path(__file__).parents[1] / "weights"
-FORMAT_VERSION = 1
+MAX_WEIGHT_BYTES = 1 << 30
 
 
 def shipped_names() -> list[str]:
@@ -35,21 +35,22 @@ def load_model(name_or_folder: str | Path) -> tuple[Description, Network]:
             f"{str(name_or_folder)!r} is neither a shipped model ({', '.join(shipped_names())}) "
             "nor a folder with a model.yaml"
         )
-    try:
-        values = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
+    values = read_yaml(path)
     version = values.get("format_version") if isinstance(values, dict) else None
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: "
+            f"{path} has format version {version}, and this release reads 1 to {FORMAT_VERSION}: "
             "it is damaged, or needs a newer fourd_perception"
         )
-    description = Description.parse(values, path)
-    network = Network(description)
+    description = Description.parse(values | {"format_version": FORMAT_VERSION}, path)
     path = folder / "weights.safetensors"
+    if path.stat().st_size > MAX_WEIGHT_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_WEIGHT_BYTES:,} bytes")
+    network = Network(description)
     try:
         network.load_state_dict(safetensors.torch.load_file(path))
     except (safetensors.SafetensorError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged, or does not belong with its model.yaml: {error}") from None
+    if not all(weight.isfinite().all() for weight in network.parameters()):
+        raise ValueError(f"{path} is damaged: some of its weights are not finite")
     return description, network.eval().requires_grad_(False)

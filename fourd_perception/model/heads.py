@@ -5,9 +5,16 @@ from torch import Tensor, nn
 
 from ..geometry.neighbours import gather, nearest
 from .blocks import max_pool, mlp, squash
-from .tokens import TYPICAL_SPEED, describe_velocity
+from .settings import NetworkSettings
 
 POINT_WIDTH = 48
+TYPICAL_SPEED = 4.0  # token radii a second
+
+
+def describe_velocity(velocity: Tensor) -> Tensor:
+    """(..., 3) -> (..., 4) network input: the velocity, tamed, and its length."""
+    tamed = squash(velocity / TYPICAL_SPEED, 3)
+    return torch.cat([tamed, tamed.norm(dim=-1, keepdim=True)], -1)
 
 
 class ActionHead(nn.Module):
@@ -24,9 +31,10 @@ class ActionHead(nn.Module):
 class PointHead(nn.Module):
     """Each point reads its nearest tokens and its nearest points, and where they lie from it."""
 
-    def __init__(self, width: int, classes: int) -> None:
+    def __init__(self, settings: NetworkSettings, classes: int) -> None:
         super().__init__()
-        self.token = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, POINT_WIDTH))
+        self.radius = settings.radius
+        self.token = nn.Sequential(nn.LayerNorm(settings.width), nn.Linear(settings.width, POINT_WIDTH))
         self.token_offset = nn.Linear(10, POINT_WIDTH)
         self.token_out = nn.Sequential(nn.ReLU(), nn.Linear(POINT_WIDTH, POINT_WIDTH))
         self.point = nn.Linear(POINT_WIDTH, POINT_WIDTH)
@@ -34,7 +42,7 @@ class PointHead(nn.Module):
         self.out = mlp(2 * POINT_WIDTH, 2 * POINT_WIDTH, classes + 4)
 
     def forward(self, tokens: Tensor, surface: Tensor, flow: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns class logits (F, S, classes), the logit of moving (F, S) and the velocity (F, S, 3)."""
+        """Returns class logits (F, S, classes), the logit of moving (F, S) and the velocity (F, S, 3) in m/s."""
         points, normals = surface[..., :3].contiguous(), surface[..., 3:]
         near = nearest(points, points[:, : tokens.shape[1]], 3)
         own = torch.cat([normals, describe_velocity(flow)], -1)[:, :, None].expand(-1, -1, 3, -1)
@@ -50,4 +58,4 @@ class PointHead(nn.Module):
         local = max_pool(gather(self.point(features), near) + self.point_offset(edges))
 
         out = self.out(torch.cat([features, local], -1)).float()
-        return out[..., :-4], out[..., -4], TYPICAL_SPEED * out[..., -3:]
+        return out[..., :-4], out[..., -4], TYPICAL_SPEED * self.radius * out[..., -3:]

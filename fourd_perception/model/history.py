@@ -5,11 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..geometry.flow import residual_flow
 from ..geometry.neighbours import gather
 from ..geometry.transforms import apply, between, rotate
+from .settings import NetworkSettings
 
-KEPT_FRAMES = 32
 NEVER = -1e6
 
 
@@ -21,10 +20,10 @@ class Frames(NamedTuple):
     time: Tensor  # (B, T) float64 seconds since the stream began
 
     @staticmethod
-    def empty(batch: int, samples: int, device: torch.device) -> "Frames":
-        pose = torch.eye(4, dtype=torch.float64, device=device).repeat(batch, KEPT_FRAMES, 1, 1)
-        time = torch.full((batch, KEPT_FRAMES), NEVER, dtype=torch.float64, device=device)
-        return Frames(torch.zeros(batch, KEPT_FRAMES, samples, 6, device=device), pose, time)
+    def empty(batch: int, settings: NetworkSettings, device: torch.device) -> "Frames":
+        pose = torch.eye(4, dtype=torch.float64, device=device).repeat(batch, settings.kept_frames, 1, 1)
+        time = torch.full((batch, settings.kept_frames), NEVER, dtype=torch.float64, device=device)
+        return Frames(torch.zeros(batch, settings.kept_frames, settings.samples, 6, device=device), pose, time)
 
 
 class Window(NamedTuple):
@@ -32,11 +31,10 @@ class Window(NamedTuple):
 
     surfaces: Tensor  # (F, 1 + lags, S, 6): the frame, then the earlier ones
     ages: Tensor  # (F, 1 + lags) seconds
-    velocity: Tensor  # (F, S, 3) units a second, without the sensor's motion
     centre: Tensor  # (B, T, 3) in the sensor's frame
     ego: Tensor  # (B, T, 4, 4) from the previous frame's sensor to this one's
     interval: Tensor  # (B, T) seconds since the previous frame
-    elapsed: Tensor  # (B, T, KEPT_FRAMES + T) seconds since each known frame; huge for those that may not be read
+    elapsed: Tensor  # (B, T, kept + T) seconds since each known frame; huge for those that may not be read
 
     @property
     def points(self) -> Tensor:
@@ -50,8 +48,8 @@ def elapsed_within(times: Tensor, length: int) -> Tensor:
     return torch.where((back >= 0) & (back <= kept), (times[:, kept:, None] - times[:, None]).float(), -NEVER)
 
 
-def look_back(history: Frames, frames: Frames, lags: Tensor, radius: float) -> tuple[Window, Frames]:
-    length = frames.time.shape[1]
+def look_back(history: Frames, frames: Frames, lags: Tensor, settings: NetworkSettings) -> tuple[Window, Frames]:
+    length, radius = frames.time.shape[1], settings.radius
     known = Frames(*(torch.cat(pair, 1) for pair in zip(history, frames, strict=True)))
 
     # The earlier frame nearest to each lag. A stream's first frame has none, and stands in for them itself.
@@ -61,7 +59,7 @@ def look_back(history: Frames, frames: Frames, lags: Tensor, radius: float) -> t
     ages = elapsed.gather(2, chosen).flatten(0, 1)
 
     points = frames.surface[..., :3]
-    centre = points.mean(2)
+    centre = _densest(points) if settings.sampling == "change" else points.mean(2)
     motion = between(gather(known.pose.flatten(2), chosen).unflatten(-1, (4, 4)), frames.pose[:, :, None]).float()
     earlier = gather(known.surface.flatten(2), chosen).unflatten(-1, (-1, 6))
     earlier_points = (apply(motion, earlier[..., :3]) - centre[:, :, None, None]) / radius
@@ -74,10 +72,18 @@ def look_back(history: Frames, frames: Frames, lags: Tensor, radius: float) -> t
     window = Window(
         surfaces=torch.cat([current[:, None], earlier], 1),
         ages=torch.nn.functional.pad(ages, (1, 0)),
-        velocity=residual_flow(points, earlier[:, 0]) / ages[:, 0, None, None].clamp_min(0.01),
         centre=centre / radius,
         ego=ego,
         interval=(frames.time - known.time[:, -length - 1 : -1]).float().clamp_max(1),
         elapsed=elapsed,
     )
-    return window, Frames(*(field[:, -KEPT_FRAMES:] for field in known))
+    return window, Frames(*(field[:, length:] for field in known))
+
+
+def _densest(points: Tensor) -> Tensor:
+    """The middle of the focus, which holds most of the sample, by mean shift."""
+    centre = points.mean(2, keepdim=True)
+    for reach in (0.7, 0.7, 1.0):
+        weights = 1 / (1 + ((points - centre).square().sum(-1, keepdim=True) / reach**2).square()).square()
+        centre = (points * weights).sum(2, keepdim=True) / weights.sum(2, keepdim=True)
+    return centre[:, :, 0]

@@ -96,8 +96,9 @@ class GatedCell(nn.Module):
 
 
 class SceneMemory(nn.Module):
-    def __init__(self, settings: NetworkSettings) -> None:
+    def __init__(self, settings: NetworkSettings, range_m: float) -> None:
         super().__init__()
+        self.range = range_m / settings.radius + 1
         inputs = {"geometry": settings.width, "motion": MOTION_WIDTH}
         self.cells = nn.ModuleDict({kind: GatedCell(inputs[kind]) for kind in settings.memory})
         self.queries = nn.ModuleDict(
@@ -129,14 +130,14 @@ class SceneMemory(nn.Module):
             features = features + self.queries[kind](query, remembered, bias)
         return self.feed_forward(features), scene
 
-    @staticmethod
-    def _follow(scene: Scene, tokens: Tokens, window: Window) -> tuple[Lineage, Scene]:
+    def _follow(self, scene: Scene, tokens: Tokens, window: Window) -> tuple[Lineage, Scene]:
         anchors = tokens.position.unflatten(0, window.interval.shape)
         flow = tokens.velocity.view_as(anchors) * window.interval[..., None, None]
         position, age, steps = scene.position, scene.age, []
         for t in range(anchors.shape[1]):
-            centre = window.centre[:, t, None]
-            shifted = shift(apply(window.ego[:, t], position) - centre, anchors[:, t], flow[:, t])
+            centre, position = window.centre[:, t, None], apply(window.ego[:, t], position)
+            age = torch.where(position.norm(dim=-1) > self.range, MAX_AGE, age)
+            shifted = shift(position - centre, anchors[:, t], flow[:, t])
             steps.append(merge(shifted, age, anchors[:, t], window.interval[:, t]))
             position, age = steps[-1].position + centre, steps[-1].age
         lineage = Lineage(*(torch.stack(field, 1).flatten(0, 1) for field in zip(*steps, strict=True)))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from .backbones import BACKBONES
 from .blocks import exact
-from .heads import ActionHead, PointHead
+from .heads import ActionHead
 from .history import Frames, look_back
 from .memory import Scene, SceneMemory
 from .settings import Description
@@ -40,30 +40,28 @@ class Network(nn.Module):
         self.register_buffer("lags", torch.tensor(settings.lags), persistent=False)
         self.backbone = BACKBONES[settings.backbone](settings)
         self.token_window = TokenWindow(settings, self.backbone.digest_size)
-        self.memory = SceneMemory(settings)
+        self.memory = SceneMemory(settings, description.range_m[1])
         self.timeline = Timeline(settings.width, settings.traces)
         self.action_head = ActionHead(FRAME_WIDTH, len(description.action_classes))
-        self.point_head = PointHead(settings.width, len(description.point_classes) - 1)
+        self.point_head = self.backbone.Head(settings, len(description.point_classes) - 1)
 
     def initial_state(self, batch: int) -> State:
         device = self.lags.device
         return State(
-            Frames.empty(batch, self.settings.samples, device),
+            Frames.empty(batch, self.settings, device),
             self.token_window.empty(batch, device),
             Scene.empty(batch, self.settings.tokens, device),
-            Past.empty(batch, self.settings.traces, device),
+            Past.empty(batch, self.settings, device),
         )
 
     def forward(self, frames: Frames, state: State, labelled: slice = slice(None)) -> tuple[Prediction, State]:
         """`labelled` picks the frames, among all B times T, whose points get answers. Training needs only some."""
         with exact(frames.surface):
-            window, history = look_back(state.history, frames, self.lags, self.settings.radius)
+            window, history = look_back(state.history, frames, self.lags, self.settings)
         local, digests = self.token_window(self.backbone(window), state.digests, frames.time)
         tokens, scene = self.memory(state.scene, local, window)
         features, past = self.timeline(tokens, state.past, window)
         action, onset = self.action_head(features.summary)
-        point_class, moving, velocity = self.point_head(
-            tokens[labelled], window.surfaces[labelled, 0], window.velocity[labelled]
-        )
-        prediction = Prediction(action, onset, point_class, moving, velocity * self.settings.radius, features)
+        point_class, moving, velocity = self.point_head(*(field[labelled] for field in (tokens, *local.detail)))
+        prediction = Prediction(action, onset, point_class, moving, velocity, features)
         return prediction, State(history, digests, scene, past)

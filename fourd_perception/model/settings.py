@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from ..geometry.kernels import MAX_POINTS
+from ..geometry.kernels import MAX_POINTS, SMALL_CLOUD
+from ..geometry.observation import Observer, Sampling
 
-IDLE = "idle"
-UNLABELLED = "unlabelled"
+FORMAT_VERSION = 2  # Version 1 lacks some keys, whose defaults stand for what it did.
 UNLABELLED_COLOUR = "#808080"
 Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 SettingsType = TypeVar("SettingsType", bound="Settings")
@@ -40,26 +40,35 @@ class Settings(BaseModel):
 
 
 class NetworkSettings(Settings):
-    backbone: Literal["p4transformer", "pptr", "ptv2"] = "p4transformer"
-    candidates: int = Field(default=2048, ge=256, le=MAX_POINTS)  # drawn evenly from the cloud
+    backbone: Literal["p4transformer", "pptr", "ptv2", "scan"] = "p4transformer"
+    sampling: Sampling = "shape"  # `change` for a person in a room; `voxels`, with the backbone `scan`, for a LiDAR
+    candidates: int = Field(default=2048, ge=256, le=MAX_POINTS)  # drawn from the cloud
     samples: int = Field(default=512, ge=32, le=MAX_POINTS)  # chosen among the candidates; the network sees these
     anchors: int = Field(default=48, ge=4, le=1024)  # tokens made from each frame
     tokens: int = Field(default=64, ge=4, le=2048)  # tokens kept in the scene memory
     radius: PositiveFloat = 0.15  # metres that a token spans: the network's unit of length
-    lags: tuple[PositiveFloat, ...] = Field(
-        default=(0.07, 0.2, 0.4), min_length=1
-    )  # seconds back; the first gives the flow
-    width: int = Field(default=96, ge=16, multiple_of=16)
-    layers: PositiveInt = 1
+    lags: tuple[PositiveFloat, ...] = Field(default=(0.07, 0.2, 0.4), min_length=1, max_length=8)  # seconds back
+    kept_frames: int = Field(default=32, ge=1, le=128)  # They must span the longest lag, at the sensor's rate.
+    width: int = Field(default=96, ge=16, le=2048, multiple_of=16)
+    layers: int = Field(default=1, ge=1, le=8)
     memory: tuple[Literal["geometry", "motion"], ...] = ("geometry", "motion")
     window: int = Field(default=0, ge=0, le=600)  # earlier frames whose tokens are attended to, as the baselines do
-    traces: int = Field(default=2, ge=0)  # layers that hold each frame feature's recent peak and mean
+    traces: int = Field(default=2, ge=0, le=16)  # layers that hold each frame feature's recent peak and mean
 
     @model_validator(mode="after")
     def _check_counts(self) -> "NetworkSettings":
         if not self.anchors <= self.samples <= self.candidates:
             raise ValueError("anchors may not exceed samples, nor samples candidates")
+        if self.sampling != "voxels" and self.candidates > SMALL_CLOUD:
+            raise ValueError(f"only `sampling: voxels` takes over {SMALL_CLOUD} candidates")
+        if self.sampling == "voxels" and self.samples != self.candidates:
+            raise ValueError("with `sampling: voxels`, samples must equal candidates")
+        if self.backbone == "scan" and self.samples < 16 * max(self.anchors, 12):
+            raise ValueError("the backbone `scan` needs 16 times as many samples as anchors")
         return self
+
+    def observer(self) -> Observer:
+        return Observer(self.sampling, self.candidates, self.samples)
 
 
 class DecoderSettings(Settings):
@@ -71,12 +80,13 @@ class DecoderSettings(Settings):
 
 
 class Description(Settings):
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     name: str
     point_classes: dict[str, Colour]  # name -> colour, in index order; the first is `unlabelled`
     action_classes: list[str]
     axes: Literal["optical", "body"] = "optical"
     range_m: tuple[PositiveFloat, PositiveFloat]
+    forward_view: bool = False  # it is for a camera, so it does not suit points behind the sensor
     rate_hz: PositiveFloat
     moving_speed: PositiveFloat = 0.3  # m/s above which a point counts as moving
     clip_frames: PositiveInt | None = None  # set if the model names whole clips of this length

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from .blocks import HEADS, TransformerLayer, max_pool, mlp
-from .history import KEPT_FRAMES, Window
+from .history import Window
+from .settings import NetworkSettings
 
 FRAME_WIDTH = 160
 ATTENTION_SPAN_S = 1.03
@@ -14,11 +15,12 @@ ATTENTION_SPAN_S = 1.03
 
 class Past(NamedTuple):
     traces: Tensor  # (B, layers, FRAME_WIDTH)
-    frames: Tensor  # (B, KEPT_FRAMES, FRAME_WIDTH): the transformer's cache
+    frames: Tensor  # (B, kept, FRAME_WIDTH): the transformer's cache
 
     @staticmethod
-    def empty(batch: int, layers: int, device: torch.device) -> "Past":
-        return Past(*(torch.zeros(batch, count, FRAME_WIDTH, device=device) for count in (layers, KEPT_FRAMES)))
+    def empty(batch: int, settings: NetworkSettings, device: torch.device) -> "Past":
+        counts = settings.traces, settings.kept_frames
+        return Past(*(torch.zeros(batch, count, FRAME_WIDTH, device=device) for count in counts))
 
 
 class FrameFeatures(NamedTuple):
@@ -78,5 +80,5 @@ class Timeline(nn.Module):
         known = torch.cat([past.frames, frames], 1)
         summaries = self.transformer(frames, recency_bias(window.elapsed), known)
         return FrameFeatures(pooled, frames, summaries), Past(
-            torch.stack(traces, 1) if traces else past.traces, known[:, -KEPT_FRAMES:]
+            torch.stack(traces, 1) if traces else past.traces, known[:, frames.shape[1] :]
         )

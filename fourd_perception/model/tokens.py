@@ -5,8 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..geometry.flow import residual_flow
 from ..geometry.neighbours import gather, nearest
 from .blocks import in_cache_sized_parts, max_pool, mlp, squash
+from .heads import PointHead, describe_velocity
 from .history import Window
 from .settings import NetworkSettings
 
@@ -14,7 +16,6 @@ NEIGHBOURS = 12
 FLOW_NEIGHBOURS = 4
 EDGE_WIDTH = 32
 MOTION_WIDTH = 32
-TYPICAL_SPEED = 4.0  # token radii a second
 
 
 class Tokens(NamedTuple):
@@ -23,16 +24,13 @@ class Tokens(NamedTuple):
     geometry: Tensor  # (F, A, width)
     motion: Tensor  # (F, A, MOTION_WIDTH)
     digest: Tensor  # (F, D, width): what later frames' windows read of this one
-
-
-def describe_velocity(velocity: Tensor) -> Tensor:
-    """(..., 3) -> (..., 4) network input: the velocity, tamed, and its length."""
-    tamed = squash(velocity / TYPICAL_SPEED, 3)
-    return torch.cat([tamed, tamed.norm(dim=-1, keepdim=True)], -1)
+    detail: tuple[Tensor, ...]  # each (F, ...): what the point head needs besides the tokens
 
 
 class Backbone(nn.Module):
-    """Every backbone starts from these local features, and says in `relate` how a frame's tokens inform each other."""
+    """The papers' backbones start from these local features, and say in `relate` how tokens inform each other."""
+
+    Head = PointHead
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
@@ -58,12 +56,13 @@ class Backbone(nn.Module):
         parts = in_cache_sized_parts(self._convolve, surfaces, centres, around, window.ages.flatten())
         local = parts.unflatten(0, (frames, depth)).transpose(1, 2).flatten(2)
 
-        velocity = gather(window.velocity, around[::depth, :, :FLOW_NEIGHBOURS])
+        flow = residual_flow(window.points, window.surfaces[:, 1]) / window.ages[:, 1, None, None].clamp_min(0.01)
+        velocity = gather(flow, around[::depth, :, :FLOW_NEIGHBOURS])
         motion = max_pool(self.flow(describe_velocity(velocity)))
 
         geometry = self.across_time(torch.cat([local, motion], -1)) + self.place(squash(anchors / 2, 8))
         geometry, digest = self.relate(geometry, window.surfaces[:, 0])
-        return Tokens(anchors, velocity.mean(2), geometry, motion, digest)
+        return Tokens(anchors, velocity.mean(2), geometry, motion, digest, (window.surfaces[:, 0], flow))
 
     def _convolve(self, surfaces: Tensor, centres: Tensor, around: Tensor, ages: Tensor) -> Tensor:
         patch = gather(surfaces, around).movedim(-1, 0).contiguous()  # (6, F, A, K): long rows vectorise

@@ -3,10 +3,35 @@
 import statistics
 import time
 from collections import deque
+from collections.abc import Callable
 
-from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
 
 RECENT_S = 3.0
+
+
+def diagnosis(node: Node, level: bytes, message: str, values: dict[str, object], topic: str = "") -> DiagnosticArray:
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    name = node.get_fully_qualified_name()
+    report = DiagnosticArray(
+        status=[DiagnosticStatus(level=level, name=name, message=message, hardware_id=topic, values=pairs)]
+    )
+    report.header.stamp = node.get_clock().now().to_msg()
+    return report
+
+
+class Losses:
+    """Clouds that were lost on the way show as gaps in the stamps."""
+
+    def __init__(self) -> None:
+        self.count, self._last_ns, self._steps = 0, 0, deque[int](maxlen=15)
+
+    def note(self, stamp_ns: int) -> None:
+        step, self._last_ns = stamp_ns - self._last_ns, stamp_ns
+        if 0 < step <= 10**9:
+            self._steps.append(step)
+            self.count += max(0, round(step / statistics.median_low(self._steps)) - 1)
 
 
 class Health:
@@ -14,37 +39,40 @@ class Health:
 
     def __init__(self) -> None:
         self.received = self.processed = self.skipped = self.rejected = 0
-        self._done: deque[tuple[float, float]] = deque(maxlen=512)
-        self._skipped_at = self._rejected_at = -RECENT_S
-        self._reason = ""
+        self._done, self._losses = deque[tuple[float, float]](maxlen=512), Losses()
+        self._arrived_at = self._skipped_at = self._rejected_at = -RECENT_S
+        self._reason = self._mismatch = ""
 
-    def note_arrival(self, skipped_another: bool) -> None:
-        self.received += 1
+    def note_arrival(self, stamp_ns: int, skipped_another: bool) -> None:
+        self._losses.note(stamp_ns)
+        self.received, self._arrived_at = self.received + 1, time.monotonic()
         if skipped_another:
             self.skipped, self._skipped_at = self.skipped + 1, time.monotonic()
 
-    def note_result(self, arrived: float) -> None:
-        self.processed += 1
+    def note_result(self, arrived: float, mismatch: str) -> None:
+        self.processed, self._mismatch = self.processed + 1, mismatch
         self._done.append((time.monotonic(), time.monotonic() - arrived))
 
     def note_rejection(self, reason: str) -> None:
         self.rejected, self._rejected_at, self._reason = self.rejected + 1, time.monotonic(), reason
 
-    def status(self, name: str, topic: str, details: dict[str, object]) -> DiagnosticStatus:
-        since = time.monotonic() - RECENT_S
-        recent = [entry for entry in self._done.copy() if entry[0] > since]
+    def verdict(self, explain_silence: Callable[[], str], notes: list[str]) -> tuple[bytes, str]:
+        since, recent = time.monotonic() - RECENT_S, self._recent()
+        if self._mismatch and recent:
+            return DiagnosticStatus.ERROR, f"The model does not suit the input: {self._mismatch}"
+        if self._rejected_at > since:
+            return DiagnosticStatus.WARN if recent else DiagnosticStatus.ERROR, f"Dropped a cloud: {self._reason}"
+        if not recent:
+            return DiagnosticStatus.WARN, explain_silence() if self._arrived_at <= since else "Working on a cloud"
+        if self._skipped_at > since:
+            notes = [*notes, "Clouds arrive faster than they are processed; the older ones are skipped"]
+        return (DiagnosticStatus.WARN, "; ".join(notes)) if notes else (DiagnosticStatus.OK, "Running")
+
+    def figures(self) -> dict[str, object]:
+        recent = self._recent()
         latencies = [1e3 * latency for _, latency in recent] or [0.0]
         rate = (len(recent) - 1) / (recent[-1][0] - recent[0][0]) if len(recent) > 1 else 0.0
-        level = DiagnosticStatus.WARN
-        if self._rejected_at > since:
-            level, message = level if recent else DiagnosticStatus.ERROR, f"Dropped a cloud: {self._reason}"
-        elif not recent:
-            message = f"No clouds on {topic}"
-        elif self._skipped_at > since:
-            message = "Clouds arrive faster than they are processed; the older ones are skipped"
-        else:
-            level, message = DiagnosticStatus.OK, "Running"
-        values = {
+        return {
             "rate_hz": f"{rate:.1f}",
             "latency_ms": f"{statistics.median(latencies):.1f}",
             "max_latency_ms": f"{max(latencies):.1f}",
@@ -53,7 +81,9 @@ class Health:
             "dropped": self.skipped + self.rejected,
             "dropped_busy": self.skipped,
             "dropped_unusable": self.rejected,
+            "lost_on_the_way": self._losses.count,
             "last_drop_reason": self._reason,
         }
-        pairs = [KeyValue(key=key, value=str(value)) for key, value in (values | details).items()]
-        return DiagnosticStatus(level=level, name=name, message=message, hardware_id=topic, values=pairs)
+
+    def _recent(self) -> list[tuple[float, float]]:
+        return [entry for entry in self._done.copy() if entry[0] > time.monotonic() - RECENT_S]

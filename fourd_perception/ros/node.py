@@ -1,6 +1,7 @@
 """The `fourd_perception` lifecycle node."""
 
 import contextlib
+import time
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -10,9 +11,12 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from std_srvs.srv import Trigger
 
 from ..devices import tune_for_streaming
-from .intake import RELIABILITIES, MatchingSubscription, NewestWorker
-from .parameters import NodeParameters, read_parameters
+from ..io.pointcloud import stamp_ns
+from .health import RECENT_S, diagnosis
+from .inputs import Inputs, check_packages
+from .parameters import NodeParameters, declare_parameters, read_parameters
 from .pipeline import Counters, Pipeline
+from .worker import NewestWorker
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
@@ -23,12 +27,13 @@ class PerceptionNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__("fourd_perception")
         tune_for_streaming()
-        self._settings = read_parameters(self, NodeParameters)
+        declare_parameters(self, NodeParameters)
+        self._settings = NodeParameters()
         self._counters = Counters()
         self._pipeline: Pipeline | None = None
-        self._input: MatchingSubscription | None = None
+        self._input: Inputs | None = None
         self._activity = contextlib.ExitStack()
-        self._fault = ""
+        self._fault, self._active_since = "", 0.0
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # These timers must run while simulated time stands.
         self.create_timer(1.0, self._publish_diagnostics, clock=self._steady)
@@ -36,37 +41,39 @@ class PerceptionNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._guard_parameters)
 
     def start(self) -> bool:
-        return not self._settings.autostart or (
+        return not self.get_parameter("autostart").value or (
             self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS
         )
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             self._settings = read_parameters(self, NodeParameters)
-            if self._settings.reliability not in RELIABILITIES:
-                raise ValueError(f"reliability must be one of {', '.join(RELIABILITIES)}")
-            if not self._settings.input_timeout > 0:
-                raise ValueError("input_timeout must be above 0")
+            check_packages(self._settings)
             self._pipeline, self._fault = Pipeline(self, self._settings, self._counters), ""
         except Exception as error:  # rclpy would swallow it without a word.
-            self._fault = f"Cannot configure: {error}"
-            self.get_logger().error(self._fault)
-            return FAILURE
+            return self._fail(f"Cannot configure: {error}")
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         pipeline = self._pipeline
         assert pipeline
-        self._activity.callback(pipeline.end_stream)
-        worker = NewestWorker(pipeline.process)
+        worker = NewestWorker(lambda group, at: pipeline.process(lambda: inputs.assemble(group, at), at))
+        self._activity.callback(pipeline.end_stream, "the node was stopped")
         self._activity.callback(worker.close)
-        self._input = source = MatchingSubscription(
-            self, "points", self._settings.reliability, lambda cloud: pipeline.health.note_arrival(worker.offer(cloud))
-        )
-        self._activity.callback(source.close)
-        for watch in (source.match_publishers, pipeline.end_stream_if_silent):
+
+        def offer(group: list[Any]) -> None:
+            pipeline.health.note_arrival(stamp_ns(next(filter(None, group))), worker.offer(group))
+
+        try:
+            self._input = inputs = Inputs(self, self._settings, pipeline.assembler, offer)
+        except Exception as error:
+            self._activity.close()
+            return self._fail(f"Cannot activate: {error}")
+        self._activity.callback(inputs.close)
+        for watch in (inputs.match_publishers, pipeline.end_stream_if_silent):
             self._activity.callback(self.destroy_timer, self.create_timer(0.2, watch, clock=self._steady))
-        self.get_logger().info(f"Running {self._settings.model} on {pipeline.perceiver.device}, reading {source.topic}")
+        self._active_since, topics = time.monotonic(), ", ".join(inputs.gatherer.topics)
+        self.get_logger().info(f"Running {self._settings.model} on {pipeline.perceiver.device}, reading {topics}")
         return super().on_activate(state)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -84,6 +91,11 @@ class PerceptionNode(LifecycleNode):
         self._release()
         super().destroy_node()
 
+    def _fail(self, fault: str) -> TransitionCallbackReturn:
+        self._fault = fault
+        self.get_logger().error(fault)
+        return FAILURE
+
     def _release(self) -> None:
         self._activity.close()
         if self._pipeline:
@@ -92,7 +104,7 @@ class PerceptionNode(LifecycleNode):
 
     def _reset(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._pipeline:
-            self._pipeline.end_stream()
+            self._pipeline.end_stream("~/reset was called")
         response.success = self._pipeline is not None
         response.message = "The scene memory is cleared" if self._pipeline else "The node is not configured"
         return response
@@ -105,18 +117,14 @@ class PerceptionNode(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _publish_diagnostics(self) -> None:
-        name = self.get_fully_qualified_name()
-        if self._pipeline and self._input:
-            perceiver = self._pipeline.perceiver
-            details = {
-                "model": perceiver.description.name,
-                "device": perceiver.device,
-                "stream_id": perceiver.stream_id,
-            }
-            status = self._pipeline.health.status(name, self._input.topic, details)
-        else:
+        if not (self._pipeline and self._input):
             level = DiagnosticStatus.ERROR if self._fault else DiagnosticStatus.WARN
-            status = DiagnosticStatus(level=level, name=name, message=self._fault or "Not active")
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
+            self._diagnostics.publish(diagnosis(self, level, self._fault or "Not active", {}))
+            return
+        perceiver, health, sensor = self._pipeline.perceiver, self._pipeline.health, self._input.sensors[0]
+        level, message = health.verdict(sensor.explain_silence, self._input.gatherer.notes)
+        details = {"model": perceiver.description.name, "device": perceiver.device, "axes": perceiver.axes}
+        details |= {"stream_id": perceiver.stream_id, "last_reset": perceiver.last_break}
+        self._diagnostics.publish(diagnosis(self, level, message, health.figures() | details, sensor.topic))
+        if level == DiagnosticStatus.WARN and time.monotonic() > self._active_since + RECENT_S:
+            self.get_logger().warning(message, throttle_duration_sec=30)

@@ -1,7 +1,6 @@
 """The node's publishers. A message is built only if somebody subscribes to it."""
 
 import array
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -13,29 +12,31 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import ColorRGBA, Header
+from std_msgs.msg import ColorRGBA, Header, UInt32
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..geometry.cloud import axes_rotation
 from ..io.messages import XYZ, ResultMessages, with_points
+from ..io.recording import Frame
 from ..perceiver import Perceiver, Result, Segment
+from .subscription import message_class
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 TOPICS: dict[str, tuple[Any, Any]] = {
     "labeled_cloud": (PointCloud2, 2), "static_cloud": (PointCloud2, 2), "scene_tokens": (PointCloud2, 2),
     "action": (ActionState, 10), "action_segments": (ActionSegment, 100), "odometry": (Odometry, 10),
     "markers": (MarkerArray, 2), "classes": (ClassList, LATCHED),
+    "stream_id": (UInt32, QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)),
 }  # fmt: skip
 
 
 def make_message(kind: str, /, **fields: Any) -> Any:
-    module, _, name = kind.replace("/", ".").rpartition(".")
     for key, value in fields.items():
-        if isinstance(value, np.ndarray) and key != "covariance":
+        if isinstance(value, np.ndarray) and key not in ("covariance", "k", "r", "p"):
             # Given anything but an array.array, rclpy checks a sequence one element at a time.
             fields[key] = array.array(value.dtype.char)
             fields[key].frombytes(value.data.cast("B"))
-    return getattr(importlib.import_module(module), name)(**fields)
+    return message_class(kind)(**fields)
 
 
 class Outputs:
@@ -44,28 +45,37 @@ class Outputs:
         self._messages = ResultMessages(make_message, perceiver.description)
         self._publishers = {name: node.create_publisher(kind, f"~/{name}", qos) for name, (kind, qos) in TOPICS.items()}
         self._publishers["classes"].publish(self._messages.model_classes())
-        self._to_body = axes_rotation(perceiver.axes, "body")
-        self._viewed: str | None = None
+        self.publish_stream_id()
+        self._viewed: tuple[str, str] | None = None
         if view_frame:
             from tf2_msgs.msg import TFMessage
 
             self._publishers["tf"] = node.create_publisher(TFMessage, "/tf_static", LATCHED)
 
-    def publish_result(self, cloud: PointCloud2, points: np.ndarray, result: Result) -> None:
-        header, messages = cloud.header, self._messages
-        if self._view_frame and header.frame_id not in ("", self._viewed):
+    def publish_result(self, frame: Frame, result: Result) -> None:
+        header, messages = frame.header, self._messages
+        if self._view_frame and header.frame_id and (header.frame_id, self._perceiver.axes) != self._viewed:
             self._publish_view_frame(header)
         if result.action:
             self._offer("action", lambda: messages.action(header, result))
-        self._offer("labeled_cloud", lambda: messages.labelled_cloud(cloud, points, result))
-        self._offer("static_cloud", lambda: messages.static_cloud(header, points, result))
+        self._offer("labeled_cloud", lambda: messages.labelled_cloud(frame, result))
+        if result.mismatch:
+            return
+        self._offer("static_cloud", lambda: messages.static_cloud(frame, result))
         self._offer("odometry", lambda: messages.odometry(header, result.pose))
         self._offer("scene_tokens", lambda: self._tokens(header))
         if result.action:
             self._offer("markers", lambda: self._caption(header, result))
 
-    def publish_segment(self, header: Header, segment: Segment, stream_id: int, number: int) -> None:
-        self._publishers["action_segments"].publish(self._messages.segment(header, segment, stream_id, number))
+    def publish_segment(self, header: Header, segment: Segment, number: int) -> None:
+        self._publishers["action_segments"].publish(self._messages.segment(header, segment, number))
+
+    def publish_stream_id(self) -> None:
+        self._publishers["stream_id"].publish(UInt32(data=self._perceiver.stream_id))
+
+    @property
+    def _to_body(self) -> np.ndarray:
+        return axes_rotation(self._perceiver.axes, "body")
 
     def close(self) -> None:
         self._publishers["action_segments"].wait_for_all_acked(Duration(seconds=1))
@@ -85,6 +95,7 @@ class Outputs:
     def _caption(self, header: Header, result: Result) -> MarkerArray:
         """The action's name, floating above the scene."""
         tokens = self._perceiver.scene_tokens()[0] @ self._to_body.T
+        tokens = tokens if len(tokens) else np.zeros((1, 3))  # The model has no scene memory.
         size = self._perceiver.description.network.radius
         place = np.array([*np.median(tokens[:, :2], 0), np.percentile(tokens[:, 2], 95) + 2 * size])
         marker = Marker(header=header, ns="action", type=Marker.TEXT_VIEW_FACING, text=result.action)
@@ -98,4 +109,4 @@ class Outputs:
         link = make_message("geometry_msgs/msg/TransformStamped", header=header, child_frame_id=self._view_frame)
         link.transform.rotation = self._messages.geometry("Quaternion", Rotation.from_matrix(self._to_body.T).as_quat())
         self._publishers["tf"].publish(make_message("tf2_msgs/msg/TFMessage", transforms=[link]))
-        self._viewed = header.frame_id
+        self._viewed = header.frame_id, self._perceiver.axes

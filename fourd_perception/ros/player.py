@@ -1,40 +1,41 @@
-"""Publishes a bag's clouds at their recorded pace, once somebody is listening. It needs no rosbag2."""
+"""Publishes a bag's input at its recorded pace, once somebody is listening. It needs no rosbag2."""
 
+import contextlib
 import threading
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.publisher import Publisher
-from sensor_msgs.msg import PointCloud2
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from ..io.bag import CLOUD, Bag, typestore
-from .parameters import described, read_parameters
+from ..io.bag import Bag, as_cdr
+from ..io.bag_input import BagInput
+from ..io.images import info_topic
+from ..io.input_settings import InputSettings
+from ..io.storage import Topic
+from .parameters import PlayerParameters, played, read_parameters
+from .subscription import message_class
 
 SETTLE_S = 0.5  # The other side of a new match, and other subscribers, need a moment too.
-
-
-@dataclass(frozen=True)
-class PlayerParameters:
-    bag: str = described("", "A rosbag2 folder or file")
-    topic: str = described("", "The cloud topic in the bag, if it has several")
-    rate: float = described(1.0, "Playback speed")
 
 
 def play_from_parameters(stop: threading.Event) -> int:
     node = Node("bag_player")
     try:
         settings = read_parameters(node, PlayerParameters)
-        if not settings.bag or not settings.rate > 0:
-            raise ValueError("set `bag` to a bag's path, and `rate` above 0")
-        bag = Bag(Path(settings.bag).expanduser())
-        count = play(
-            node.create_publisher(PointCloud2, "points", 5), bag, bag.cloud_topic(settings.topic), settings.rate, stop
-        )
-        node.get_logger().info(f"Played {count} clouds")
-    except (ValueError, OSError) as error:
+        if not settings.bag or not settings.rate > 0 or (settings.labels and not settings.out):
+            raise ValueError("set `bag` to a bag's path and `rate` above 0; `labels` needs `out`")
+        source = BagInput(Bag(Path(settings.bag).expanduser()), settings.topic, read_parameters(node, InputSettings))
+        player = Player(node, source, settings.rate)
+        if settings.out:
+            from .scorer import score_from_parameters
+
+            score_from_parameters(node, player, settings, stop)
+        else:
+            player.play(stop)
+        node.get_logger().info("; ".join([f"Played {player.count} clouds", *source.notes()]))
+    except (ValueError, OSError, ImportError) as error:
         node.get_logger().error(str(error))
         return 1
     finally:
@@ -42,20 +43,49 @@ def play_from_parameters(stop: threading.Event) -> int:
     return 0
 
 
-def play(publisher: Publisher, bag: Bag, topic: str, rate: float, stop: threading.Event) -> int:
-    while not publisher.get_subscription_count() and not stop.wait(0.05):
-        pass
-    stop.wait(SETTLE_S)
-    count, due, previous_ns = 0, None, 0
-    for recorded_ns, cloud in bag.messages(topic):
-        data = bytes(typestore().serialize_cdr(cloud, CLOUD))
-        # After a stall, carry on at the usual pace: a burst to catch up would only be skipped.
-        now = time.monotonic()
-        due = now if due is None else max(now, due + (recorded_ns - previous_ns) / 1e9 / rate)
-        if stop.wait(due - now):
-            break
-        publisher.publish(data)
-        count, previous_ns = count + 1, recorded_ns
-    publisher.wait_for_all_acked(Duration(seconds=1))
-    stop.wait(SETTLE_S)
-    return count
+class Player:
+    """The first sensor goes out on `points`, and all else on its `played` topic."""
+
+    def __init__(self, node: Node, source: BagInput, rate: float) -> None:
+        self.source, self.rate, self.count = source, rate, 0
+        self.sent_at: list[float] = []  # when each of the first sensor's messages was published
+        names = {topic: played(topic) for topic in [*source.topics, *source.tf, source.odometry] if topic}
+        names[source.topics[0]] = node.resolve_topic_name("points")
+        names |= {topic: info_topic(names[source.topics[index]]) for index, topic in source.infos.items()}
+        self._standing = [topic for topic in names if topic.endswith("tf_static") or topic in source.infos.values()]
+        latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._publishers = {
+            topic: node.create_publisher(
+                message_class(source.bag.topics[topic]), name, latched if topic in self._standing else 30
+            )
+            for topic, name in names.items()
+        }
+
+    def play(self, stop: threading.Event) -> None:
+        bag, first = self.source.bag, self._publishers[self.source.topics[0]]
+        for name in self._standing:
+            for topic, _, data in bag.records([name]):
+                self._send(topic, data)
+                if name in self.source.infos.values():
+                    break
+        while not first.get_subscription_count() and not stop.wait(0.05):
+            pass
+        stop.wait(SETTLE_S)
+        due, previous_ns = None, 0
+        for topic, recorded_ns, data in bag.records(set(self._publishers) - set(self._standing)):
+            # After a stall, carry on at the usual pace: a burst to catch up would only be skipped.
+            now = time.monotonic()
+            due = now if due is None else max(now - 0.01, due + (recorded_ns - previous_ns) / 1e9 / self.rate)
+            if stop.wait(due - now):
+                break
+            if topic.name == self.source.topics[0]:
+                self.count += 1
+                self.sent_at.append(time.monotonic())
+            self._send(topic, data)
+            previous_ns = recorded_ns
+        first.wait_for_all_acked(Duration(seconds=1))
+        stop.wait(SETTLE_S)
+
+    def _send(self, topic: Topic, data: bytes) -> None:
+        with contextlib.suppress(ValueError):  # It is damaged.
+            self._publishers[topic.name].publish(as_cdr(topic, data))

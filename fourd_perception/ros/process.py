@@ -1,14 +1,19 @@
 """Entry points, and what every node's process needs: a clean exit on Ctrl-C, and a clear word on a missing import."""
 
 import contextlib
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+
+from ..allocator import keep_freed_memory
+from .tuning import transport_environment
 
 
 @contextlib.contextmanager
@@ -17,6 +22,8 @@ def ros_session() -> Iterator[threading.Event]:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    keep_freed_memory()
+    os.environ.update(transport_environment())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield stop
@@ -35,15 +42,26 @@ def perception_node() -> int:
     with ros_session() as stop:
         from .node import PerceptionNode
 
-        node, executor = PerceptionNode(), SingleThreadedExecutor()
-        executor.add_node(node)
-        try:
-            if not node.start():
-                return 1
-            while not stop.is_set():
-                executor.spin_once(0.1)
-        finally:
-            node.destroy_node()
+        return run_node(PerceptionNode(), stop)
+
+
+def recorder_node() -> int:
+    with ros_session() as stop:
+        from .recorder import RecorderNode
+
+        return run_node(RecorderNode(), stop)
+
+
+def run_node(node: Any, stop: threading.Event) -> int:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        if not node.start():
+            return 1
+        while not stop.is_set():
+            executor.spin_once(0.1)
+    finally:
+        node.destroy_node()
     return 0
 
 

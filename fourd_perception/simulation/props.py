@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model.settings import UNLABELLED
+from ..names import UNLABELLED
 from .renderer import BOWL, BOX, CYLINDER, ELLIPSOID, Solid, placed
 
 POINT_CLASSES = {

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ..geometry.compiled import compiled
 
 BOX, CYLINDER, ELLIPSOID, BOWL = range(4)  # A cylinder stands along z; a bowl is an ellipsoid's lower half.
 
@@ -16,6 +17,8 @@ class Solid:
     label: int
     colour: np.ndarray  # RGB from 0 to 1
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))
+    gaps: float = 0.0  # the share of rays that pass through, as through leaves, mesh or glass
+    relief: float = 0.0  # metres by which parts of its faces are set back, for a LiDAR
 
 
 class Hits(NamedTuple):
@@ -35,11 +38,11 @@ def placed(position: np.ndarray | tuple[float, ...], yaw: float = 0, pitch: floa
 def cast(rays: np.ndarray, sensor_pose: np.ndarray, solids: list[Solid], poses: np.ndarray) -> Hits:
     """`rays` (N, 3) are in the sensor's frame; `poses` (len(solids), 4, 4) and `sensor_pose` in the world's."""
     kinds, sizes = np.array([solid.kind for solid in solids]), np.array([solid.size for solid in solids], float)
-    return Hits(*_cast(rays, kinds, sizes, np.linalg.inv(poses) @ sensor_pose))
+    gaps = np.array([solid.gaps for solid in solids], float)
+    return Hits(*_cast(rays, kinds, sizes, gaps, np.linalg.inv(poses) @ sensor_pose))
 
 
 Vector = tuple[float, float, float]
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @compiled
@@ -88,7 +91,7 @@ def _meet(kind: int, origin: Vector, ray: Vector) -> tuple[float, Vector]:
 
 @compiled
 def _cast(
-    rays: np.ndarray, kinds: np.ndarray, sizes: np.ndarray, to_solid: np.ndarray
+    rays: np.ndarray, kinds: np.ndarray, sizes: np.ndarray, gaps: np.ndarray, to_solid: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count = len(rays)
     depth, solid, local, facing = (
@@ -113,7 +116,7 @@ def _cast(
             dy = m[1, 0] * x + m[1, 1] * y + m[1, 2] * z
             dz = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z
             t, normal = _meet(kinds[index], origin, (dx / sx, dy / sy, dz / sz))
-            if t < depth[i]:
+            if t < depth[i] and (gaps[index] == 0 or t * 7919 % 1 > gaps[index]):
                 nx, ny, nz = normal[0] / sx, normal[1] / sy, normal[2] / sz
                 depth[i], solid[i] = t, index
                 local[i, 0], local[i, 1], local[i, 2] = m[0, 3] + t * dx, m[1, 3] + t * dy, m[2, 3] + t * dz

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.settings import IDLE
+from ..names import IDLE
 from .props import Laptop, Loose
 
 ACTIONS = ["reach", "grasp", "pick_up", "carry", "put_down", "push", "open", "close", "retract", IDLE]

@@ -1,14 +1,12 @@
 """A hand at work on a table, seen by a swaying RGB-D camera. An episode follows from its seed alone."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from ..io.recording import Frame, Recording
-from ..model.settings import IDLE
+from ..names import IDLE
 from . import props
 from .camera import FLOW_INTERVAL_S, Camera, looking_at
 from .props import POINT_CLASSES
@@ -19,7 +17,6 @@ __all__ = ["ACTIONS", "POINT_CLASSES", "episode"]
 
 RATE_HZ = 15
 MOVING_SPEED = 0.05
-FIRST_TRAINING_SEED = 1_000_000  # Lower seeds are never trained on.
 FIRST_STAMP_NS = 1_700_000_000 * 10**9
 
 
@@ -29,13 +26,6 @@ def episode(
     """An `unusual` one is barer, seen from further afield, and often has nobody in it."""
     frames = partial(_frames, seed, seconds, rate_hz, size, unusual)
     return Recording(f"{'unusual' if unusual else 'tabletop'}_{seed}", frames, tuple(POINT_CLASSES))
-
-
-def fingerprint() -> str:
-    """Changes whenever the simulator does."""
-    return hashlib.sha256(
-        b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    ).hexdigest()
 
 
 def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int], unusual: bool) -> Iterator[Frame]:

@@ -10,9 +10,13 @@ from .recipe import AugmentSettings
 
 def retime(views: np.ndarray, settings: AugmentSettings, rate_hz: float, rng: np.random.Generator) -> np.ndarray:
     """(views, frames) -> (frames,) at `rate_hz`, played at a speed that wanders, with some frames dropped."""
-    times = views["time"][0]
+    times = views["time"][0] - views["time"][0, 0]
     span = times[-1] + 1e-3
     speed = np.exp(rng.uniform(-1, 1) * np.log1p(settings.speed))
+    if not settings.resample:
+        frames = views[rng.integers(len(views))].copy()
+        frames["time"], frames["velocity"] = times / speed, _scaled(frames["velocity"], speed)
+        return frames
     ticks = np.arange(0, span / speed, 1 / rate_hz)
     ticks = ticks[(rng.random(len(ticks)) > 0.02) | (ticks == 0)]
     wander = rng.uniform(-1, 1) * settings.speed * span / np.pi * np.sin(np.pi * ticks * speed / span)
@@ -27,10 +31,12 @@ def random_view(
     settings: AugmentSettings, rng: np.random.Generator, stretched: bool, amount: float = 1.0
 ) -> np.ndarray:
     """A 3x3 map that turns and scales. One that stretches too would make a moving sensor's poses non-rigid."""
-    turn = Rotation.from_rotvec(np.radians(settings.turn_deg) * rng.uniform(-amount, amount, 3)).as_matrix()
+    turn = Rotation.from_euler("xyz", settings.turn_deg * rng.uniform(-amount, amount, 3), degrees=True).as_matrix()
     sizes = np.exp(
         amount * (settings.scale * rng.uniform(-1, 1) + stretched * settings.stretch * rng.uniform(-1, 1, 3))
     )
+    if settings.height:
+        sizes[2] *= np.exp(settings.height * rng.uniform(-1, 1))
     return turn * sizes
 
 
@@ -58,17 +64,17 @@ def deform(frames: np.ndarray, matrix: np.ndarray, pivot: np.ndarray, warp_m: fl
     frames["pose"] = change @ frames["pose"] @ np.linalg.inv(change)
 
 
-def stray(frames: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> None:
+def stray(frames: np.ndarray, settings: AugmentSettings, background: int, rng: np.random.Generator) -> None:
     """In place: bend and resize the path of whatever has left its first place, as no two people move alike."""
     points = torch.from_numpy(frames["surface"][..., :3].copy()).float()
     rest = points[:1].expand_as(points).contiguous()
-    away = (((points - gather(rest, nearest(points, rest)[..., 0])).norm(dim=-1, keepdim=True) - 0.05) / 0.3).clamp(
-        0, 1
-    )
+    body = torch.from_numpy(frames["label"] != background)[..., None]
+    gaps = (points - gather(rest, nearest(points, rest)[..., 0])).norm(dim=-1, keepdim=True)
+    away = ((gaps - 0.05) / 0.3).clamp(0, 1) * body
     turns = rng.uniform(0, 3, 3) * frames["time"][:, None] + rng.uniform(0, 2 * np.pi, 3)
     bend = torch.tensor(settings.stray_m * rng.normal(size=3) * np.sin(turns) * 2**0.5).float()[:, None]
     # The pivot lies between the gesture and the body, about where a shoulder is.
-    pivot = ((points * away).sum((0, 1)) / (away.sum() + 1e-6) + points[0].mean(0)) / 2
+    pivot = ((points * away).sum((0, 1)) / (away.sum() + 1e-6) + (points * body).sum((0, 1)) / (body.sum() + 1e-6)) / 2
     resize = torch.tensor(settings.gesture * (rng.uniform(-1, 0.5) + rng.uniform(-0.4, 0.4, 3))).float()
     frames["surface"][..., :3] = (points + away * (bend + resize * (points - pivot))).half().numpy()
 

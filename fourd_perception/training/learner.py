@@ -5,9 +5,10 @@ from torch import Tensor, nn
 
 from ..model.folder import load_model
 from ..model.network import Network, State
-from ..model.settings import UNLABELLED, UNLABELLED_COLOUR, Description
+from ..model.settings import UNLABELLED_COLOUR, Description
 from ..model.timeline import FrameFeatures
-from .losses import action_loss, motion_loss, onset_loss, point_loss
+from ..names import UNLABELLED
+from .losses import action_loss, motion_loss, onset_loss, point_loss, point_overlap_loss
 from .recipe import Recipe
 from .records import frames_of
 from .teacher.teacher import Teacher
@@ -21,7 +22,11 @@ class Learner(nn.Module):
         self.recipe, self.description = recipe, description
         self.network = Network(description)
         if recipe.init:
-            load_matching(self.network, load_model(recipe.init)[1])
+            base, network = load_model(recipe.init)
+            load_matching(self.network, network)
+            _match_classes(self.network, description, network, base)
+        if recipe.point_head_only:
+            self.network.requires_grad_(False).point_head.requires_grad_(True)
         self.teacher = Teacher(recipe.teacher, description) if recipe.teacher.kind != "none" else None
         self.register_buffer("class_weights", class_weights, persistent=False)
 
@@ -31,10 +36,12 @@ class Learner(nn.Module):
         labelled = slice(step % min(recipe.label_every, actions.numel()), None, recipe.label_every)
         prediction, state = self.network(frames_of(batch), state, labelled)
 
-        labels, velocity = (batch[name].flatten(0, 1)[labelled] for name in ("label", "velocity"))
-        losses = {
-            "motion": motion_loss(prediction.moving, prediction.velocity, velocity, self.description.moving_speed)
-        }
+        labels, moving, velocity = (batch[name].flatten(0, 1)[labelled] for name in ("label", "moving", "velocity"))
+        speed = self.description.moving_speed
+        losses = {"motion": motion_loss(prediction.moving, prediction.velocity, moving, velocity, speed)}
+        if recipe.overlap_weight:
+            overlap = point_overlap_loss(prediction.point_class, prediction.moving, labels, moving)
+            losses["overlap"] = recipe.overlap_weight * overlap
         if prediction.point_class.shape[-1]:
             losses["point"] = recipe.point_weight * point_loss(prediction.point_class, labels, self.class_weights)
         if recipe.clip_frames:
@@ -69,14 +76,21 @@ def load_matching(target: nn.Module, source: nn.Module) -> None:
     """Copy the weights that fit. A head for other classes keeps its last rows: they are motion and onset."""
     own = target.state_dict()
     for name, value in source.state_dict().items():
+        shared = _SHARED_ROWS.get(name.rpartition(".")[0])
         if name in own and own[name].shape == value.shape:
             own[name].copy_(value)
-        elif (
-            name in own
-            and own[name].shape[1:] == value.shape[1:]
-            and (shared := _SHARED_ROWS.get(name.rpartition(".")[0]))
-        ):
+        elif name in own and own[name].shape[1:] == value.shape[1:] and shared:
             own[name][-shared:] = value[-shared:]
 
 
-_SHARED_ROWS = {"point_head.out.2": 4, "action_head.layers.2": 1}
+def _match_classes(target: Network, description: Description, source: Network, base: Description) -> None:
+    """A class starts from the base's row of its name, or else from nothing."""
+    own, points = target.state_dict(), (list(description.point_classes)[1:], list(base.point_classes)[1:])
+    for name, value in source.state_dict().items():
+        if name.rpartition(".")[0] in _SHARED_ROWS and name in own and own[name].shape[1:] == value.shape[1:]:
+            new, old = points if name.startswith("point") else (description.action_classes, base.action_classes)
+            for row, label in enumerate(new):
+                own[name][row] = value[old.index(label)] if label in old else 0
+
+
+_SHARED_ROWS = {"point_head.out.2": 4, "point_head.out.1": 1, "action_head.layers.2": 1}

@@ -1,5 +1,6 @@
 """What the point network is asked to get right."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -25,13 +26,30 @@ def point_loss(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
     return _mean(losses, class_weights[labels])
 
 
-def motion_loss(moving: Tensor, velocity: Tensor, true_velocity: Tensor, moving_speed: float) -> Tensor:
-    """(F, S), (F, S, 3), and the truth, which is NaN where unknown."""
+def motion_loss(moving: Tensor, velocity: Tensor, true_moving: Tensor, true_velocity: Tensor, speed: float) -> Tensor:
+    """(F, S), (F, S, 3), and their truth. A velocity is NaN where unknown; otherwise above `speed` it means moving."""
     tracked, true_velocity = true_velocity[..., 0].isfinite(), true_velocity.float().nan_to_num()
-    is_moving = (true_velocity.norm(dim=-1) > moving_speed).float()
+    is_moving = torch.where(tracked, true_velocity.norm(dim=-1) > speed, true_moving > 0).float()
+    known = tracked | (true_moving != IGNORE)
     flagged = functional.binary_cross_entropy_with_logits(moving, is_moving, reduction="none")
-    error = ((velocity - true_velocity).norm(dim=-1) / moving_speed).log1p()
-    return (_mean(flagged, tracked) + _mean(error, tracked * (0.1 + is_moving))) / 2
+    error = ((velocity - true_velocity).norm(dim=-1) / speed).log1p()
+    return (_mean(flagged, known) + _mean(error, tracked * (0.1 + is_moving))) / 2
+
+
+def overlap_loss(shares: Tensor, truth: Tensor) -> Tensor:
+    """(N, C) each. One less the soft IoU, averaged over the classes present: rare ones count as much as any."""
+    common, sizes = (shares * truth).sum(0), truth.sum(0)
+    return _mean(1 - common / (shares.sum(0) + sizes - common + 1), sizes / (sizes + 20))
+
+
+def point_overlap_loss(logits: Tensor, moving: Tensor, labels: Tensor, true_moving: Tensor) -> Tensor:
+    """Of the classes and of motion, over the labelled points."""
+    labels = labels.flatten().long()
+    classes = (labels[:, None] - 1 == torch.arange(logits.shape[-1], device=labels.device)).float()
+    shown = (true_moving.flatten() != IGNORE) & (moving.flatten() > -10)
+    return overlap_loss(logits.flatten(0, 1).softmax(-1) * (labels > 0)[:, None], classes) + overlap_loss(
+        (moving.flatten().sigmoid() * shown)[:, None], ((true_moving.flatten() > 0) & shown).float()[:, None]
+    )
 
 
 def balancing_weights(counts: Tensor) -> Tensor:

@@ -6,16 +6,24 @@ from typing import Literal
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from ..io.files import read_yaml
 from ..model.settings import DecoderSettings, NetworkSettings, Settings
 
 Task = Literal["action_segmentation", "semantic_segmentation", "clip_recognition"]
 
 
 class DataSettings(Settings):
-    name: Literal["msr_action3d", "tabletop_simulator", "semantickitti", "hoi4d"]
+    name: Literal["msr_action3d", "tabletop_simulator", "semantickitti", "streets", "hoi4d", "bags"]
     # MSR-Action3D's subjects, or SemanticKITTI's sequences. The default is the data set's usual split.
     train: tuple[NonNegativeInt, ...] | None = None
     test: tuple[NonNegativeInt, ...] | None = None
+    rooms: NonNegativeInt = 0  # how many times each MSR clip is also placed in a room
+    test_rooms: NonNegativeInt = 0  # how many unseen rooms each test stream is played in; with 0, as it is
+    backgrounds: str | None = None  # a 7-Scenes folder, whose first 50 frames serve as rooms too
+    classes: Literal[6, 25] = 25  # of SemanticKITTI
+    poses: bool = True  # whether its poses are given to the step
+    beam_step: PositiveInt = 1  # keep every such beam of its scans
+    remixes: NonNegativeInt = 0  # of each SemanticKITTI sequence, in `streets`
     # The simulator's episodes.
     episodes: PositiveInt = 500
     unusual_episodes: NonNegativeInt = 0  # short ones besides, with bare tables and other viewpoints
@@ -31,7 +39,9 @@ class DataSettings(Settings):
 class AugmentSettings(Settings):
     turn_deg: tuple[float, float, float] = (10, 25, 5)  # the most about x, y and z
     scale: NonNegativeFloat = 0.15
+    height: NonNegativeFloat = 0.0  # scaled along z besides, for a LiDAR
     speed: NonNegativeFloat = 0.3  # played this much faster or slower
+    resample: bool = True  # to other frame rates, by repeating and skipping frames
     mirror: bool = True
     # These change shapes, and apply to clips from a fixed sensor only.
     stretch: NonNegativeFloat = 0.1
@@ -63,6 +73,7 @@ class Recipe(Settings):
     data: DataSettings
     tasks: tuple[Task, ...] = Field(default=("action_segmentation", "semantic_segmentation"), min_length=1)
     init: str | None = None  # a model to start from: a shipped name or a folder
+    point_head_only: bool = False  # All else stays as `init` has it.
     network: NetworkSettings = NetworkSettings()
     decoder: DecoderSettings = DecoderSettings()
     teacher: TeacherSettings = TeacherSettings()
@@ -73,6 +84,7 @@ class Recipe(Settings):
     chunk: int = Field(default=16, ge=2)  # frames of each stream in a step; in clip recognition, the clip's length
     label_every: PositiveInt = 7  # the point losses use every such frame
     point_weight: NonNegativeFloat = 1.0
+    overlap_weight: NonNegativeFloat = 0.0  # of a soft IoU loss, for scenes with rare classes
     learning_rate: PositiveFloat = 5e-3
     weight_decay: NonNegativeFloat = 0.05
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
@@ -95,10 +107,7 @@ class Recipe(Settings):
 
 
 def read_recipe(path: Path, overrides: list[str] | None = None) -> Recipe:
-    try:
-        values = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML: {error}") from None
+    values = read_yaml(path)
     if not isinstance(values, dict):
         raise ValueError(f"{path} should hold lines of `key: value`")
     return Recipe.parse(_override(values, overrides or []), path)

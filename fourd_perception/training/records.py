@@ -12,6 +12,7 @@ IGNORE = -1
 def frame_dtype(samples: int, image_size: int | None) -> np.dtype:
     fields: list[tuple] = [("pose", "f8", (4, 4)), ("time", "f8"), ("action", "i2"), ("onset", "?")]
     fields += [("surface", "f2", (samples, 6)), ("velocity", "f2", (samples, 3)), ("label", "u1", (samples,))]
+    fields += [("moving", "i1", (samples,))]  # for points whose velocity is unknown
     if image_size:
         fields += [("image", "u1", (image_size, image_size, 3)), ("pixel", "f2", (samples, 2))]
     return np.dtype(fields, align=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import torch
@@ -9,30 +10,44 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
-from ..devices import choose_device, keep_freed_memory
+from ..allocator import keep_freed_memory
+from ..devices import choose_device
 from ..io.files import atomically, require_empty
 from ..model.folder import load_model, save_model
 from .cache import Preparer
-from .datasets import open_dataset
+from .datasets import Dataset, open_dataset
 from .recipe import Recipe
 from .trainer import Trainer, describe
 
 CHECKPOINT, RUN = "checkpoint.pt", "run.json"
 CHECKPOINT_EVERY = 50
 LOG_EVERY = 10
+FEWEST_STEPS = 5  # however short the time
 
 
-def train(recipe: Recipe, data: Path | None, out: Path, device: str = "auto", cache: Path | None = None) -> None:
-    """Write a model to `out`. If `out` holds an unfinished run of this recipe, carry on with it."""
+def train(
+    recipe: Recipe,
+    data: Dataset | Path | None,
+    out: Path,
+    device: str = "auto",
+    cache: Path | None = None,
+    deadline: float | None = None,
+) -> None:
+    """Write a model to `out`. If `out` holds an unfinished run of this recipe, carry on with it.
+
+    A `deadline`, on the monotonic clock, squeezes the schedule into the time that is left.
+    """
     keep_freed_memory()
-    dataset = open_dataset(recipe.data, data)
+    dataset = data if isinstance(data, Dataset) else open_dataset(recipe.data, data)
     describe(recipe, dataset)  # Whatever is wrong with the recipe should show before the slow part.
     if recipe.init:
         load_model(recipe.init)
     accelerator = make_accelerator(recipe, choose_device(device), out)
     main = accelerator.is_main_process
+    if deadline and accelerator.num_processes > 1:
+        raise ValueError("--minutes is for one process; under torchrun, set steps")
     if main:
-        _claim(out, recipe, dataset.source)
+        claim(out, recipe, dataset.source)
     accelerator.wait_for_everyone()
     preparer, cache = Preparer.for_training(dataset, recipe), cache or out / "cache"
     preparer.cached(cache, slice(accelerator.local_process_index, None, int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
@@ -43,26 +58,31 @@ def train(recipe: Recipe, data: Path | None, out: Path, device: str = "auto", ca
     if saved := broadcast_object_list([saved])[0]:
         trainer.restore(saved)
 
-    _finish(trainer, out)
+    _finish(trainer, out, deadline)
     if main:
         save_model(out, *trainer.learner.export(trainer.average.module))
     accelerator.end_training()
 
 
-def _finish(trainer: Trainer, out: Path) -> None:
+def _finish(trainer: Trainer, out: Path, deadline: float | None) -> None:
     accelerator, steps = trainer.accelerator, trainer.recipe.steps
     main = accelerator.is_main_process
     accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
-    smoothed: dict[str, float] = {}
+    smoothed, began, done = dict[str, float](), time.monotonic(), trainer.share
     with tqdm(desc="Training", total=steps, initial=trainer.step, unit="step", mininterval=1, disable=not main) as bar:
-        while trainer.step < steps:
-            for name, loss in trainer.advance().items():
+        while trainer.share < 1:
+            hurry = 0.0
+            if deadline:
+                spent = (time.monotonic() - began) / max(deadline - began, 1e-9)
+                hurry = min(done + (1 - done) * spent, (trainer.step + 1) / FEWEST_STEPS)
+                bar.total = min(steps, round((trainer.step + 1) / max(hurry, 1e-9)))
+            for name, loss in trainer.advance(hurry).items():
                 smoothed[name] = 0.95 * smoothed.get(name, loss) + 0.05 * loss
             bar.set_postfix(smoothed, refresh=False)
             bar.update()
             if trainer.step % LOG_EVERY == 0:
                 accelerator.log({f"loss/{name}": loss for name, loss in smoothed.items()}, trainer.step)
-            if trainer.step % CHECKPOINT_EVERY == 0 or trainer.step == steps:
+            if trainer.step % CHECKPOINT_EVERY == 0 or trainer.share == 1:
                 checkpoint = trainer.checkpoint()
                 if main:
                     with atomically(out / CHECKPOINT) as path:
@@ -90,7 +110,7 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
-def _claim(out: Path, recipe: Recipe, source: str) -> None:
+def claim(out: Path, recipe: Recipe, source: str) -> None:
     """Accept an empty folder, this very run, or a run that never reached a checkpoint. Refuse any other."""
     run = {"data": source, "recipe": recipe.model_dump(mode="json")}
     if not (out / RUN).exists() or ((out / "model.yaml").exists() and not (out / CHECKPOINT).exists()):

@@ -1,18 +1,21 @@
 """Long, augmented streams made of prepared clips. A stream follows from its seed alone, so a run can resume."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from ..model.settings import IDLE
+from ..names import IDLE
 from .augment import deform, mirror, random_view, retime, stray
 from .cache import open_clip
 from .datasets import Dataset
+from .events import Events
 from .recipe import Recipe
 from .records import IGNORE
 
 CLIPS_IN_A_STREAM = 8
+LONGEST_STREAM = 600  # frames
 IDLE_AFTER_S = 1.5
 ONSET_S = 0.15  # for this long, an action counts as having just begun
 RATE_FACTORS, RATE_ODDS = (1, 2, 2 / 3), (0.75, 0.1, 0.15)
@@ -21,6 +24,8 @@ RATE_FACTORS, RATE_ODDS = (1, 2, 2 / 3), (0.75, 0.1, 0.15)
 class StreamMaker:
     def __init__(self, clips: list[Path], dataset: Dataset, recipe: Recipe, process: int = 0) -> None:
         self.dataset, self.recipe, self.clips, self.process = dataset, recipe, clips, process
+        self.background = [*dataset.point_classes, "background"].index("background")
+        self.events = Events(clips, dataset, recipe.chunk) if dataset.events else None
         self.groups = defaultdict(list)
         for recording, clip in zip(dataset.recordings, clips, strict=True):
             self.groups[recording.group].append(clip)
@@ -31,20 +36,29 @@ class StreamMaker:
         augment, chunk = self.recipe.augment, self.recipe.chunk
         rate_hz = self.dataset.rate_hz * (1 if self.recipe.clip_frames else rng.choice(RATE_FACTORS, p=RATE_ODDS))
         index = rng.integers(len(self.clips))
-        if self.dataset.clips and not self.recipe.clip_frames:
-            frames = self._join(self.groups[self.dataset.recordings[index].group], rate_hz, rng)
+        group = self.dataset.recordings[index].group
+        fixed = self.events.fixed_sensor if self.events else self.dataset.clips and bool(group)
+        if self.events:
+            cuts = (self.events.draw(rng) for _ in range(CLIPS_IN_A_STREAM if self.events.joined else 1))
+            frames = self._join(cuts, fixed, rate_hz, rng)
+        elif fixed and not self.recipe.clip_frames:
+            own = self.groups[group]
+            order = np.resize(rng.permutation(len(own)), min(len(own) + 1, CLIPS_IN_A_STREAM))
+            frames = self._join(((open_clip(own[number]), True) for number in order), fixed, rate_hz, rng)
         else:
-            frames = retime(open_clip(self.clips[index]), augment, rate_hz, rng)
+            clip = open_clip(self.clips[index])
+            start = rng.integers(clip.shape[1] - LONGEST_STREAM) if clip.shape[1] > LONGEST_STREAM else 0
+            frames = retime(clip[:, start : start + LONGEST_STREAM], augment, rate_hz, rng)
         if len(frames) < chunk:  # It then holds its last frame.
             frames = frames[np.minimum(np.arange(chunk), len(frames) - 1)]
             frames["time"] = np.arange(chunk) / rate_hz
         if self.recipe.clip_frames:
             if self.dataset.clips:
-                stray(frames, augment, rng)
+                stray(frames, augment, self.background, rng)
             frames = frames[rng.integers(len(frames) - chunk + 1) :][:chunk]
         mirrored = augment.mirror and rng.random() < 0.5
-        view = random_view(augment, rng, self.dataset.clips) @ mirror(frames, self.dataset.axes, mirrored)
-        deform(frames, view, np.zeros(3), augment.warp_m * self.dataset.clips, rng)
+        view = random_view(augment, rng, fixed) @ mirror(frames, self.dataset.axes, mirrored)
+        deform(frames, view, np.zeros(3), augment.warp_m * fixed, rng)
 
         known = frames["action"] != IGNORE
         frames["onset"][1:] |= (np.diff(frames["action"]) != 0) & known[1:] & known[:-1]
@@ -52,23 +66,26 @@ class StreamMaker:
         frames["onset"] = frames["time"] - began < ONSET_S
         return frames
 
-    def _join(self, clips: list[Path], rate_hz: float, rng: np.random.Generator) -> np.ndarray:
-        """One person's clips end to end, some with a spell of standing still before or after."""
-        augment, parts, clock = self.recipe.augment, [], 0.0
-        idle_odds = rng.choice([0, 0.3], p=[0.6, 0.4])
-        for index in rng.integers(len(clips), size=CLIPS_IN_A_STREAM):
-            clip = open_clip(clips[index])
-            if rng.random() < idle_odds:
-                clip = self._with_stillness(clip, rng)
-            frames = retime(clip, augment, rate_hz, rng)
-            stray(frames, augment, rng)
-            centre = frames["surface"][0, :, :3].astype(np.float32).mean(0)
-            # Some clips join with barely a seam, so that the jump is not the only sign of a new action.
-            amount = rng.choice([0, 0.3])
-            deform(frames, random_view(augment, rng, True, amount), centre, augment.warp_m if amount else 0, rng)
+    def _join(
+        self, clips: Iterable[tuple[np.ndarray, bool]], fixed: bool, rate_hz: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Clips end to end, some with a spell of standing still. Each comes with whether it opens on a new action."""
+        augment, parts, clock, pose = self.recipe.augment, [], 0.0, np.eye(4)
+        idle_odds = rng.choice([0, 0.3], p=[0.6, 0.4]) * (self.events is None or self.events.lacks_idle)
+        for clip, opens in clips:
+            frames = retime(
+                self._with_stillness(clip, rng) if rng.random() < idle_odds else clip, augment, rate_hz, rng
+            )
+            frames["pose"] = np.eye(4) if fixed else pose @ np.linalg.inv(frames["pose"][0]) @ frames["pose"]
+            if fixed:
+                stray(frames, augment, self.background, rng)
+                centre = np.median(frames["surface"][0, :, :3].astype(np.float32), 0)
+                # Some clips join with barely a seam, so that the jump is not the only sign of a new action.
+                amount = rng.choice([0, 0.3])
+                deform(frames, random_view(augment, rng, True, amount), centre, augment.warp_m if amount else 0, rng)
             frames["time"] += clock
-            frames["onset"][0] = True
-            clock = frames["time"][-1] + 1 / rate_hz
+            frames["onset"][0] = opens
+            clock, pose = frames["time"][-1] + 1 / rate_hz, frames["pose"][-1]
             parts.append(frames)
         return np.concatenate(parts)
 

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.optim.swa_utils import AveragedModel
 
-from ..model.settings import IDLE, Description
+from ..model.settings import Description
 from ..model.tensors import leaves, map_tensors
-from .cache import open_clip
+from ..names import IDLE
+from .cache import pieces_of
 from .datasets import Dataset
 from .learner import Learner
 from .losses import balancing_weights
@@ -25,8 +26,9 @@ from .streams import Batches, StreamMaker
 class Trainer:
     def __init__(self, recipe: Recipe, dataset: Dataset, clips: list[Path], accelerator: Accelerator) -> None:
         self.recipe, self.accelerator, self.step = recipe, accelerator, 0
+        self.share = self._stride = 0.0  # of the run that is done, and that the last step added
         classes = len(dataset.point_classes)
-        counts = sum(np.bincount(open_clip(clip)["label"][0, ::8].ravel(), minlength=classes) for clip in clips)
+        counts = sum(np.bincount(p["label"][:, ::8].ravel(), minlength=classes) for c in clips for p in pieces_of(c))
         torch.manual_seed(recipe.seed)
         self.learner = Learner(recipe, describe(recipe, dataset), balancing_weights(torch.tensor(counts)))
         self.learner.to(accelerator.device)
@@ -40,14 +42,13 @@ class Trainer:
         self.rates = recipe.learning_rate, recipe.learning_rate, recipe.teacher.trunk_rate
         self.parallel, self.optimiser = accelerator.prepare(self.learner, optimiser)
         # What is saved is an average of the last few per cent of the run.
-        self.average = AveragedModel(
-            self.learner.network, multi_avg_fn=get_ema_multi_avg_fn(max(0, 1 - 20 / recipe.steps))
-        )
+        self.average = AveragedModel(self.learner.network, multi_avg_fn=self._blend)
         maker = StreamMaker(clips, dataset, recipe, accelerator.process_index)
         self.batches = Batches(maker, recipe.streams, recipe.chunk)
         self.initial_state = self.state = self.learner.network.initial_state(recipe.streams)
 
-    def advance(self) -> dict[str, float]:
+    def advance(self, least_share: float = 0.0) -> dict[str, float]:
+        """`least_share` hurries the schedule on, to keep to a time."""
         accelerator = self.accelerator
         torch.manual_seed(hash((self.recipe.seed, self.step, accelerator.process_index)))
         records, fresh = self.batches.next()
@@ -68,7 +69,8 @@ class Trainer:
         if accelerator.scaler is None and not norm.isfinite():
             raise ValueError(f"training diverged at step {self.step}; try a lower learning_rate")
         self.step += 1
-        share = self.step / self.recipe.steps
+        share = min(1.0, max(self.step / self.recipe.steps, least_share, self.share))
+        self.share, self._stride = share, share - self.share
         for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
             group["lr"] = rate * min(20 * share, (1.02 + math.cos(math.pi * share)) / 2)
         with accelerator.autocast():  # for the matrix products that orthogonalise the update
@@ -81,6 +83,7 @@ class Trainer:
         streams = gather_object([(self.batches.positions, [leaf.cpu() for leaf in leaves(self.state)])])
         return {name: part.state_dict() for name, part in self._parts().items()} | {
             "step": self.step,
+            "share": self.share,
             "streams": streams,
         }
 
@@ -88,9 +91,13 @@ class Trainer:
         for name, part in self._parts().items():
             part.load_state_dict(saved[name])
         self.step, rank = saved["step"], self.accelerator.process_index
+        self.share = saved["share"]
         if rank < len(saved["streams"]):  # A process that the first run lacked begins its own streams.
             self.batches.positions, tensors = saved["streams"][rank]
             self.state = map_tensors(lambda old: tensors.pop(0).to(old.device), self.state)
+
+    def _blend(self, averages: Any, weights: Any, _: Any) -> None:
+        torch._foreach_lerp_(averages, weights, min(1.0, 20 * self._stride))
 
     def _parts(self) -> dict[str, Any]:
         parts = {"learner": self.learner, "average": self.average, "optimiser": self.optimiser}
@@ -112,6 +119,7 @@ def describe(recipe: Recipe, dataset: Dataset) -> Description:
         action_classes=actions,
         axes=dataset.axes,
         range_m=recipe.data.range_m,
+        forward_view=dataset.forward_view,
         rate_hz=dataset.rate_hz,
         moving_speed=dataset.moving_speed,
         clip_frames=recipe.clip_frames,

@@ -17,16 +17,30 @@ class Probe:
     """A user's node: it publishes clouds to ours and collects what comes back."""
 
     def __init__(self, node):
-        self.node, self.heard, self.publisher = node, defaultdict(list), None
+        from helpers import Sensors
+
+        from fourd_perception.ros.outputs import make_message
+
+        self.node, self.heard, self.publisher, self.sensors = node, defaultdict(list), None, Sensors(make_message)
 
     def listen(self, *names):
         from diagnostic_msgs.msg import DiagnosticArray
 
-        from fourd_perception.ros.outputs import LATCHED, TOPICS
+        from fourd_perception.ros.outputs import TOPICS
 
         for name in names:
             kind, topic = (TOPICS[name][0], f"/fourd_perception/{name}") if name in TOPICS else (DiagnosticArray, name)
-            self.node.create_subscription(kind, topic, self.heard[name].append, LATCHED if name == "classes" else 100)
+            qos = TOPICS[name][1] if name in ("classes", "stream_id") else 100
+            self.node.create_subscription(kind, topic, self.heard[name].append, qos)
+
+    def advertise(self, message, topic, qos=10):
+        publisher = self.node.create_publisher(type(message), topic, qos)
+        self.until(publisher.get_subscription_count)
+        return publisher
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
 
     def until(self, condition):
         import rclpy
@@ -75,7 +89,7 @@ class Probe:
             self.until(lambda count=count: len(self.heard["action"]) > count)
 
     def call(self, kind, name, **fields):
-        client = self.node.create_client(kind, f"/fourd_perception/{name}")
+        client = self.node.create_client(kind, name if name.startswith("/") else f"/fourd_perception/{name}")
         self.until(client.service_is_ready)
         self.status()  # By then the reply's path is matched too.
         future = client.call_async(kind.Request(**fields))
@@ -98,12 +112,17 @@ def start_node(probe):
     """Starts the installed executable, and checks afterwards that Ctrl-C ends it cleanly."""
     processes = []
 
-    def start(**parameters):
+    def start(executable="perception_node", prelude=None, **parameters):
+        """A `prelude` is Python that runs first, in the node's process, to bring a fault about."""
         prefixes = os.environ["AMENT_PREFIX_PATH"].split(os.pathsep)
-        path = next(filter(os.path.exists, (f"{prefix}/lib/fourd_perception/perception_node" for prefix in prefixes)))
-        settings = {"model": "tabletop", "device": "cpu", "input_timeout": 600} | parameters
-        arguments = [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
-        processes.append(subprocess.Popen([path, "--ros-args", *arguments], stderr=subprocess.PIPE, text=True))
+        command = [next(filter(os.path.exists, (f"{prefix}/lib/fourd_perception/{executable}" for prefix in prefixes)))]
+        if prelude:
+            code = f"{prelude}\nimport runpy; runpy.run_path({command[0]!r}, None, '__main__')"
+            command = [sys.executable, "-c", code]
+        if executable == "perception_node":
+            parameters = {"model": "tabletop", "device": "cpu", "input_timeout": 600} | parameters
+        arguments = [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")]
+        processes.append(subprocess.Popen([*command, "--ros-args", *arguments], stderr=subprocess.PIPE, text=True))
         return processes[-1]
 
     yield start

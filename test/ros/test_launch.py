@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import scores
 
 REASON = "ROS 2 from PyPI has no launch_pytest or sensor_msgs_py"
 launch_pytest = pytest.importorskip("launch_pytest", reason=REASON)
@@ -12,8 +13,10 @@ point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2", reason=REASON)
 from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
+from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
+from fourd_perception.io.bag import Bag
 from fourd_perception.ros.outputs import LATCHED
 
 
@@ -30,8 +33,14 @@ def online():
 
 
 @launch_pytest.fixture
-def replay(bag):
-    return launched("replay.launch.py", bag=str(bag), topic="/camera/points")
+def replay(bag, tmp_path):
+    options = {"topic": "/camera/points", "odometry_topic": "/truth/odometry", "out": str(tmp_path / "out")}
+    return launched("replay.launch.py", bag=str(bag), labels=str(bag / "labels.csv"), **options)
+
+
+@launch_pytest.fixture
+def record(tmp_path):
+    return launched("record.launch.py", topic="/my/cloud", out=str(tmp_path))
 
 
 @pytest.mark.launch(fixture=online)
@@ -55,8 +64,22 @@ def test_online(probe, frames, expected):
 
 
 @pytest.mark.launch(fixture=replay)
-def test_replay(probe, expected):
+def test_replay(probe, expected, tmp_path):
     probe.listen("action_segments")
     probe.until(lambda: any(message.interrupted for message in probe.heard["action_segments"]))
     assert probe.heard["action_segments"][-1].label == expected[1][-1].label
     probe.until(lambda: not probe.node.count_publishers("/diagnostics"))  # The launch ends with the bag.
+    assert scores(tmp_path / "out")["frames"] + scores(tmp_path / "out")["dropped"] == len(expected[0])
+    assert scores(tmp_path / "out")["accuracy"] > 60
+
+
+@pytest.mark.launch(fixture=record)
+def test_record(probe, frames, tmp_path):
+    mount = probe.sensors.tf("base", "camera", np.eye(4))
+    probe.advertise(mount, "/tf_static", LATCHED).publish(mount)
+    clouds = probe.advertise(probe.cloud(frames[0]), "/my/cloud")
+    for service in ("stop", "start"):  # The static transform, sent once, must reach the second recording too.
+        assert probe.call(Trigger, f"/fourd_recorder/{service}").success
+    clouds.publish(probe.cloud(frames[0]))
+    assert probe.call(Trigger, "/fourd_recorder/stop").success
+    assert Bag(max(tmp_path.iterdir())).counts == {"/my/cloud": 1, "/tf_static": 1}

@@ -19,16 +19,10 @@ CONFIG = Path(__file__).parents[2] / "config"
 def small():
     network = {"candidates": 256, "samples": 64, "anchors": 8, "tokens": 12, "width": 32, "layers": 1}
     teacher = {"kind": "none", "weights": "null", "stages": 1, "image_size": 32}
+    data = {"episodes": 1, "unusual_episodes": 0, "test_episodes": 1, "rooms": 0}
     return [
-        *(
-            "streams=2",
-            "chunk=6",
-            "steps=2",
-            "init=null",
-            "data.episodes=1",
-            "data.unusual_episodes=0",
-            "data.test_episodes=1",
-        ),
+        *("streams=2", "chunk=6", "steps=2", "init=null"),
+        *(f"data.{key}={value}" for key, value in data.items()),
         *(f"network.{key}={value}" for key, value in network.items()),
         *(f"teacher.{key}={value}" for key, value in teacher.items()),
     ]

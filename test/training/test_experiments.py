@@ -6,19 +6,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from helpers import fourd
 
 from fourd_perception import Perceiver
 from fourd_perception.cli import main
 from fourd_perception.evaluation.batched import score_streams
 from fourd_perception.evaluation.evaluate import clear_memory_every_frame
 from fourd_perception.evaluation.playback import play
-from fourd_perception.evaluation.scorecard import summarise
+from fourd_perception.evaluation.summary import summarise
 from fourd_perception.simulation import tabletop
 from fourd_perception.training.cache import Preparer
 from fourd_perception.training.datasets import open_dataset
 from fourd_perception.training.recipe import DataSettings, read_recipe
 from fourd_perception.training.run import train
 
+SMALL_SCAN = "network.candidates=256", "network.samples=256", "network.width=48", "chunk=2"
 CONFIG = Path(__file__).parents[2] / "config"
 BRIEFLY = ["steps=80", "learning_rate=0.02", "augment.turn_deg=[0, 0, 0]"]
 SETUPS = {
@@ -60,9 +62,36 @@ def test_clip_recognition(recipe, msr_files, cache, tmp_path):
 
 
 def test_semantickitti(recipe, kitti_files, cache, tmp_path):
-    train(recipe("semantickitti", "teacher.kind=x4d", *BRIEFLY), kitti_files, tmp_path, "cpu", cache)
+    train(recipe("semantickitti", "teacher.kind=x4d", *BRIEFLY, *SMALL_SCAN), kitti_files, tmp_path, "cpu", cache)
     assert Perceiver.load(tmp_path, "cpu").step(np.ones((99, 3)) * 5, 0).action is None
     assert evaluated(tmp_path, kitti_files)["class_iou"]["road"] > 30
+
+    out = tmp_path / "submission"
+    assert fourd("submit", "--model", tmp_path, "--data", kitti_files, "--sequences", 8, "--out", out) == 0
+    found, true = (
+        np.fromfile(next(folder.rglob("08/*/000002.label")), "<u4") & 0xFFFF for folder in (out, kitti_files)
+    )
+    assert (found == true).mean() > 0.3
+
+
+def test_lidar_trains_on_remixes_and_streets(recipe, kitti_files, cache, tmp_path):
+    train(
+        recipe("lidar", "teacher.kind=x4d", "data.remixes=3", *BRIEFLY, *SMALL_SCAN),
+        kitti_files,
+        tmp_path,
+        "cpu",
+        cache,
+    )
+    assert "ground" in evaluated(tmp_path, kitti_files)["class_iou"]
+
+
+def test_people_train_in_rooms(recipe, msr_files):
+    settings = recipe("people", "data.rooms=3")
+    dataset = open_dataset(settings.data, msr_files)
+    staged = [recording for recording in dataset.recordings if recording.name.startswith("a01_s01_e01_in")]
+    clips = [Preparer.for_training(dataset, settings).prepare(recording) for recording in staged]
+    assert [clip.shape for clip in clips] == [(1, 24)] * 3
+    assert all(0 < (frame.labels > 1).sum() < (frame.labels == 1).sum() for frame in staged[0].frames())
 
 
 @pytest.mark.parametrize(

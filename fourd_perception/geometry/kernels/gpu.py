@@ -1,17 +1,20 @@
-"""The kernels in Triton. A whole cloud sits in one program's registers, so no loop touches memory twice."""
+"""The kernels in Triton. A small cloud sits whole in one program's registers."""
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from . import INDEX_BITS, OFF_PLANE_COST
+from . import OFF_PLANE_COST, SMALL_CLOUD, index_bits
+from .plain import fit_planes, gather_max
 
-_INDEX_BITS = tl.constexpr(INDEX_BITS)
-_DISTANCE_BITS = tl.constexpr(~INDEX_BITS)
+__all__ = ["farthest_points", "fit_planes", "gather_max", "nearest"]
+
+_INDEX_BITS = tl.constexpr(index_bits(SMALL_CLOUD))
+_DISTANCE_BITS = tl.constexpr(~index_bits(SMALL_CLOUD))
 _OFF_PLANE_COST = tl.constexpr(OFF_PLANE_COST)
 _TAKEN = tl.constexpr(0x7FFFFFFF)
-PAIRS_PER_PROGRAM = 4096
+ROWS, BLOCK = 16, 256  # queries in a program, and points that it reads at once
 
 
 def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
@@ -23,23 +26,22 @@ def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
     return chosen
 
 
-def nearest(queries: Tensor, points: Tensor, count: int, normals: Tensor | None) -> Tensor:
+def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None) -> Tensor:
     batch, total, _ = queries.shape
     size = points.shape[1]
     found = points.new_empty(batch, total, count, dtype=torch.int64)
-    block = triton.next_power_of_2(size)
-    rows = min(32, PAIRS_PER_PROGRAM // block)
-    planes = points if normals is None else normals
+    planes = points if patches is None else patches
     clouds = queries.contiguous(), points.contiguous(), planes.contiguous()
-    _nearest[(triton.cdiv(total, rows), batch)](*clouds, found, total, size, count, normals is not None, rows, block)
+    constants = size, count, patches is not None, index_bits(size), ROWS, BLOCK
+    _nearest[(triton.cdiv(total, ROWS), batch)](*clouds, found, total, *constants)
     return found
 
 
 @triton.jit
-def _load_xyz(cloud: tl.tensor, index: tl.tensor, inside: tl.tensor):  # type: ignore[no-untyped-def]
-    x = tl.load(cloud + index * 3, inside, 0.0)
-    y = tl.load(cloud + index * 3 + 1, inside, 0.0)
-    z = tl.load(cloud + index * 3 + 2, inside, 0.0)
+def _load_xyz(cloud: tl.tensor, index: tl.tensor, inside: tl.tensor, step: tl.constexpr = 3):  # type: ignore[no-untyped-def]
+    x = tl.load(cloud + index * step, inside, 0.0)
+    y = tl.load(cloud + index * step + 1, inside, 0.0)
+    z = tl.load(cloud + index * step + 2, inside, 0.0)
     return x, y, z
 
 
@@ -68,24 +70,28 @@ def _farthest(
 # `total` follows the sensor's point count, which must not cause another compilation.
 @triton.jit(do_not_specialize=["total"])
 def _nearest(
-    queries: tl.tensor, points: tl.tensor, normals: tl.tensor, found: tl.tensor, total: tl.tensor,
-    size: tl.constexpr, count: tl.constexpr, planar: tl.constexpr, rows: tl.constexpr, block: tl.constexpr,
+    queries: tl.tensor, points: tl.tensor, patches: tl.tensor, found: tl.tensor, total: tl.tensor,
+    size: tl.constexpr, count: tl.constexpr, planar: tl.constexpr, mask: tl.constexpr, rows: tl.constexpr,
+    block: tl.constexpr,
 ) -> None:  # fmt: skip
     item = tl.program_id(1)
     row = tl.program_id(0) * rows + tl.arange(0, rows)
-    index = tl.arange(0, block)
-    inside = index < size
     qx, qy, qz = _load_xyz(queries + item * total * 3, row, row < total)
-    x, y, z = _load_xyz(points + item * size * 3, index, inside)
-    dx, dy, dz = qx[:, None] - x[None, :], qy[:, None] - y[None, :], qz[:, None] - z[None, :]
-    costs = dx * dx + dy * dy + dz * dz
-    if planar:
-        nx, ny, nz = _load_xyz(normals + item * size * 3, index, inside)
-        off = dx * nx[None, :] + dy * ny[None, :] + dz * nz[None, :]
-        costs += _OFF_PLANE_COST * off * off
-    keys = (costs.to(tl.int32, bitcast=True) & _DISTANCE_BITS) | index[None, :]
-    keys = tl.where(inside[None, :], keys, _TAKEN)
-    for rank in range(count):
-        least = tl.min(keys, 1)
-        tl.store(found + (item * total + row) * count + rank, least & _INDEX_BITS, row < total)
-        keys = tl.where(keys == least[:, None], _TAKEN, keys)
+    last = tl.full((rows,), -1, tl.int32)
+    for rank in range(count):  # Each pass finds the least key above the last: sums cost less than keeping lists.
+        least = tl.full((rows, block), _TAKEN, tl.int32)
+        for start in range(0, size, block):
+            index = start + tl.arange(0, block)
+            inside = index < size
+            x, y, z = _load_xyz(points + item * size * 3, index, inside)
+            dx, dy, dz = qx[:, None] - x[None, :], qy[:, None] - y[None, :], qz[:, None] - z[None, :]
+            costs = dx * dx + dy * dy + dz * dz
+            if planar:
+                nx, ny, nz = _load_xyz(patches + item * size * 4, index, inside, 4)
+                weight = tl.load(patches + (item * size + index) * 4 + 3, inside, 0.0)
+                off = dx * nx[None, :] + dy * ny[None, :] + dz * nz[None, :]
+                costs = (costs + _OFF_PLANE_COST * off * off) * weight[None, :]
+            keys = (costs.to(tl.int32, bitcast=True) & (-1 - mask)) | index[None, :]
+            least = tl.minimum(least, tl.where(inside[None, :] & (keys > last[:, None]), keys, _TAKEN))
+        last = tl.min(least, 1)
+        tl.store(found + (item * total + row) * count + rank, tl.minimum(last & mask, size - 1), row < total)

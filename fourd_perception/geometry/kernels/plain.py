@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag, normalize
 
-from . import INDEX_BITS, OFF_PLANE_COST
+from . import OFF_PLANE_COST, PLANE_ROUNDS, PLANE_THICKNESS, index_bits
 
-QUERIES_AT_ONCE = 16384
+PAIRS_AT_ONCE = 1 << 24
 
 
 def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
@@ -17,17 +18,46 @@ def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
     return torch.cat(chosen, 1)
 
 
-def nearest(queries: Tensor, points: Tensor, count: int, normals: Tensor | None) -> Tensor:
+def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None) -> Tensor:
     found = []
-    for part in queries.split(QUERIES_AT_ONCE, 1):
+    for part in queries.split(PAIRS_AT_ONCE // points.shape[1], 1):
         offsets = part[:, :, None] - points[:, None]
         costs = offsets.square().sum(-1)
-        if normals is not None:
-            costs = costs + OFF_PLANE_COST * (offsets * normals[:, None]).sum(-1).square()
+        if patches is not None:
+            off = (offsets * patches[:, None, :, :3]).sum(-1)
+            costs = (costs + OFF_PLANE_COST * off.square()) * patches[:, None, :, 3]
         found.append(_keys(costs).topk(count, largest=False).indices)
     return torch.cat(found, 1)
 
 
+def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
+    patch = cloud.flatten(0, 1)[flat_rows(cloud, around)]
+    patch = patch - patch.mean(2, keepdim=True)
+    spread = patch.mT @ patch
+    spread = spread / spread.diagonal(0, -2, -1).sum(-1).clamp_min(1e-12)[..., None, None]
+    spread = spread + PLANE_THICKNESS * torch.eye(3, device=cloud.device)
+    # The adjugate's strongest direction is the spread's weakest. Unlike eigh, this never waits for the GPU.
+    adjugate = torch.linalg.cross(spread.roll(-1, -2), spread.roll(-2, -2))
+    normals = towards
+    for _ in range(PLANE_ROUNDS):
+        normals = (adjugate * normals[..., None, :]).sum(-1)
+    normals = normalize(normals, dim=-1, eps=1e-30)
+    return normals, (spread * normals[..., None] * normals[..., None, :]).sum((-1, -2))
+
+
+def gather_max(values: Tensor, around: Tensor) -> Tensor:
+    peaks = embedding_bag(flat_rows(values, around).flatten(0, 1), values.flatten(0, 1), mode="max")
+    return peaks.unflatten(0, around.shape[:2])
+
+
+def flat_rows(values: Tensor, indices: Tensor) -> Tensor:
+    """(B, ...) indices into each of (B, N, C) values -> the same into the (B * N, C) values."""
+    batch, size, _ = values.shape
+    if batch == 1:
+        return indices
+    return indices + torch.arange(0, batch * size, size, device=values.device).view(-1, *[1] * (indices.ndim - 1))
+
+
 def _keys(values: Tensor) -> Tensor:
     indices = torch.arange(values.shape[-1], dtype=torch.int32, device=values.device)
-    return (values.view(torch.int32) & ~INDEX_BITS) | indices
+    return (values.view(torch.int32) & ~index_bits(len(indices))) | indices

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from ...simulation import tabletop
+from ...simulation import FIRST_TRAINING_SEED, fingerprint, tabletop
 from ..recipe import DataSettings
-from . import hoi4d, msr, semantickitti
+from . import hoi4d, msr, rooms, semantickitti, streets
 from .dataset import Dataset
 
 Split = Literal["train", "test"]
@@ -15,10 +15,15 @@ READERS = {"msr_action3d": msr, "semantickitti": semantickitti, "hoi4d": hoi4d}
 def open_dataset(settings: DataSettings, folder: Path | None, split: Split = "train") -> Dataset:
     if settings.name == "tabletop_simulator":
         return _simulated(settings, split)
+    if settings.name == "bags":
+        raise ValueError("to train on bags, leave the recipe out")
+    if settings.name == "streets":
+        return streets.open_split(folder, settings, split)
     reader = READERS[settings.name]
     if folder is None:
         raise ValueError(f"{settings.name} needs --data: a folder with {reader.LAYOUT}")
-    return reader.open_split(folder, settings, split)
+    dataset = reader.open_split(folder, settings, split)
+    return rooms.with_rooms(dataset, settings) if settings.rooms and split == "train" and reader is msr else dataset
 
 
 def recognise(folder: Path) -> DataSettings | None:
@@ -28,9 +33,7 @@ def recognise(folder: Path) -> DataSettings | None:
 
 
 def _simulated(settings: DataSettings, split: Split) -> Dataset:
-    first, count = (
-        (tabletop.FIRST_TRAINING_SEED, settings.episodes) if split == "train" else (0, settings.test_episodes)
-    )
+    first, count = (FIRST_TRAINING_SEED, settings.episodes) if split == "train" else (0, settings.test_episodes)
     episodes = [tabletop.episode(first + index) for index in range(count)]
     if split == "train":
         episodes += [tabletop.episode(first + count + i, 2.5, unusual=True) for i in range(settings.unusual_episodes)]
@@ -38,8 +41,9 @@ def _simulated(settings: DataSettings, split: Split) -> Dataset:
         episodes,
         tabletop.RATE_HZ,
         f"Simulated: {len(episodes)} tabletop episodes, from seed {first}",
-        tabletop.fingerprint(),
+        fingerprint(),
         tabletop.POINT_CLASSES,
         tabletop.ACTIONS,
+        forward_view=True,
         moving_speed=tabletop.MOVING_SPEED,
     )

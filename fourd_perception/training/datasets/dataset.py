@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from ...geometry.cloud import Axes
 from ...io.recording import Recording
 from ...model.colours import distinct_colours
-from ...model.settings import UNLABELLED, UNLABELLED_COLOUR
+from ...model.settings import UNLABELLED_COLOUR
+from ...names import UNLABELLED
 
 
 @dataclass
@@ -18,6 +19,11 @@ class Dataset:
     point_classes: dict[str, str] = field(default_factory=lambda: {UNLABELLED: UNLABELLED_COLOUR})  # name -> colour
     action_classes: list[str] = field(default_factory=list)
     axes: Axes = "optical"
+    forward_view: bool = False
+    sensor_axes: str | None = None  # as for a Perceiver
+    events: bool = False  # long recordings with a few labelled events, from which training cuts and balances streams
+    new_actions: bool = False  # whether those events are actions, or frames with point labels
+    base: str | None = None  # a model whose answers stand in for the truth that the data lacks
     clips: bool = False  # one action each, from a fixed sensor: training joins them into streams
     posed: bool = False  # its poses are given to the step, in training and evaluation alike
     moving_speed: float = 0.3  # m/s above which a point counts as moving

@@ -11,7 +11,7 @@ import scipy.io
 from scipy.ndimage import median_filter
 
 from ...io.recording import Frame, Recording
-from ...model.settings import IDLE, UNLABELLED
+from ...names import IDLE, UNLABELLED
 from ..recipe import DataSettings
 from .dataset import Dataset
 
@@ -53,7 +53,9 @@ def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
         for name, path in files.items()
     ]
     credit = f"MSR-Action3D (Li, Zhang and Liu, 2010), subjects {', '.join(map(str, subjects))}; research use only"
-    return Dataset(recordings, RATE_HZ, credit, str(folder.resolve()), POINT_CLASSES, ACTIONS, clips=True)
+    return Dataset(
+        recordings, RATE_HZ, credit, str(folder.resolve()), POINT_CLASSES, ACTIONS, forward_view=True, clips=True
+    )
 
 
 def stream_orders(folder: Path, clips: list[Recording]) -> dict[str, list[int]]:

@@ -24,13 +24,15 @@ class Imager:
         )
         self.depth, self.relief = np.median(ahead[:, 2]), np.median(ahead[:, 2]) * half
 
-    def capture(self, frame: Frame, points: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    def capture(self, frame: Frame, points: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The image (size, size, 3), and the 3x4 camera that maps its extent to [-1, 1], if that is known."""
         if frame.image is None:
             return self._draw_depth(points), self.depth_camera
         image, (height, width, _) = Image.fromarray(frame.image), frame.image.shape
         to_unit = np.array([[2 / width, 0, 1 / width - 1], [0, 2 / height, 1 / height - 1], [0, 0, 1]])
         camera = None if frame.intrinsics is None else to_unit @ frame.intrinsics
+        if camera is not None:
+            camera[:, :3] = camera[:, :3] @ rotation.T  # The points have been turned to the model's axes.
         return np.asarray(image.resize((self.size, self.size), Image.Resampling.BILINEAR)), camera
 
     def _draw_depth(self, points: np.ndarray) -> np.ndarray:

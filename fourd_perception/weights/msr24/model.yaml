@@ -1,4 +1,4 @@
-format_version: 1
+format_version: 2
 name: msr24
 point_classes:
   unlabelled: '#808080'
@@ -27,6 +27,7 @@ axes: optical
 range_m:
 - 0.2
 - 8.0
+forward_view: true
 rate_hz: 15.0
 moving_speed: 0.3
 clip_frames: 24

@@ -1,4 +1,4 @@
-format_version: 1
+format_version: 2
 name: people
 point_classes:
   unlabelled: '#000000'
@@ -35,22 +35,25 @@ axes: optical
 range_m:
 - 0.2
 - 8.0
+forward_view: true
 rate_hz: 15.0
 moving_speed: 0.3
 clip_frames: null
 training_data: MSR-Action3D (Li, Zhang and Liu, 2010), subjects 1, 2, 3, 4, 5; research
-  use only
+  use only. In simulated rooms, and frames 0-49 of 7-Scenes (Shotton et al., 2013)
 network:
   backbone: p4transformer
+  sampling: change
   candidates: 2048
-  samples: 512
-  anchors: 48
-  tokens: 64
+  samples: 640
+  anchors: 56
+  tokens: 72
   radius: 0.15
   lags:
   - 0.07
   - 0.2
   - 0.4
+  kept_frames: 32
   width: 96
   layers: 1
   memory:

@@ -1,4 +1,4 @@
-format_version: 1
+format_version: 2
 name: tabletop
 point_classes:
   unlabelled: '#000000'
@@ -25,6 +25,7 @@ axes: optical
 range_m:
 - 0.1
 - 4.0
+forward_view: true
 rate_hz: 15.0
 moving_speed: 0.05
 clip_frames: null

@@ -1,0 +1,1 @@
+"""`fourd bench`: every interface timed, beside its baselines."""

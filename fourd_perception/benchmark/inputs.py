@@ -1,0 +1,75 @@
+"""The clouds that are timed. No model has learnt from them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..io.bag import make_message
+from ..io.bag_writer import bag_writer
+from ..io.messages import XYZ, Messages, with_points
+from ..io.recording import Frame
+from ..model.settings import Description
+from ..simulation import room, street, tabletop
+from ..training.datasets import msr, semantickitti, seven_scenes
+from ..training.recipe import DataSettings
+from .measures import Options, there_and_back
+
+CAMERA_SIZES = (64, 32), (160, 120), (640, 480), (1632, 1224)
+LIDAR_SIZES = (128, 16), (1024, 32), (2048, 64), (8192, 256)
+SEED = 4242
+
+
+class Input(NamedTuple):
+    name: str
+    read: Callable[[], Iterable[Frame]]
+    rate_hz: float
+
+    def clouds(self) -> list[np.ndarray]:
+        frames = iter(self.read())
+        first = next(frames).points
+        rest = itertools.islice(frames, 3 if len(first) > 10**6 else 29)
+        return [np.ascontiguousarray(points) for points in (first, *(frame.points for frame in rest))]
+
+    def stamp_ns(self, index: int) -> int:
+        return round((1 + index / self.rate_hz) * 1e9)
+
+
+def inputs_for(description: Description, options: Options) -> Iterator[Input]:
+    count = 1 if options.quick else None
+    if description.axes == "body":
+        for size in LIDAR_SIZES[:count]:
+            yield Input("simulated street", street.episode(SEED, 3, size=size).frames, street.RATE_HZ)
+        if folder := options.real("semantickitti"):
+            yield kitti_input(folder)
+        return
+    for size in CAMERA_SIZES[:count]:
+        if "table" in description.point_classes:
+            yield Input("simulated table", tabletop.episode(SEED, 2, size=size).frames, tabletop.RATE_HZ)
+        else:
+            yield Input("simulated room", room.empty_room(SEED, 1, 30, size).frames, 30)
+    if kitchen := options.real("seven_scenes"):
+        yield Input("7-Scenes", lambda: seven_scenes.read(kitchen, slice(50, None)), seven_scenes.RATE_HZ)
+    if folder := options.real("msr_action3d"):
+        clip = msr.open_split(folder, DataSettings(name="msr_action3d"), "test").recordings[0]
+        yield Input("MSR-Action3D", lambda: (_thinned(frame) for frame in clip.frames()), msr.RATE_HZ)
+
+
+def kitti_input(folder: Path) -> Input:
+    sequence = semantickitti.open_split(folder, DataSettings(name="semantickitti"), "test").recordings[0]
+    return Input("SemanticKITTI 08", sequence.frames, semantickitti.RATE_HZ)
+
+
+def write_bag(path: Path, source: Input, clouds: list[np.ndarray], count: int) -> None:
+    messages = Messages(make_message)
+    with bag_writer(path) as write:
+        for index in range(count):
+            header = messages.header(source.stamp_ns(index), "sensor")
+            records = with_points(there_and_back(clouds, index), np.dtype([*XYZ, ("intensity", "<f4")]))
+            write("/points", source.stamp_ns(index), messages.cloud(header, records))
+
+
+def _thinned(frame: Frame) -> Frame:
+    return Frame(frame.points[np.linspace(0, len(frame.points) - 1, 2048).astype(int)], frame.stamp_ns)

@@ -1,0 +1,48 @@
+"""What every part of the benchmark shares."""
+
+import itertools
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Row = dict[str, Any]
+
+
+class Options(NamedTuple):
+    models: list[str]
+    device: str
+    data: Path | None
+    quick: bool
+
+    def real(self, name: str) -> Path | None:
+        return self.data / name if self.data and (self.data / name).is_dir() else None
+
+
+def timed(work: Callable[[int], object], seconds: float, least: int = 5, most: int = 1000) -> Row:
+    """Calls `work(0)`, `work(1)` and so on."""
+    times, end = [], time.perf_counter() + seconds
+    for index in itertools.count():
+        start = time.perf_counter()
+        if index >= most or (index >= least and start > end):
+            break
+        work(index)
+        times.append(1e3 * (time.perf_counter() - start))
+    return spread(times)
+
+
+def spread(times_ms: list[float]) -> Row:
+    return {"median ms": float(np.median(times_ms)), "99th ms": float(np.percentile(times_ms, 99))}
+
+
+def peak_mb(pid: int | str = "self") -> float:
+    status = Path(f"/proc/{pid}/status").read_text(encoding="utf-8")
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def there_and_back(items: list, index: int) -> Any:
+    """An endless stream of a few frames, with no jump in it."""
+    turn = max(1, len(items) - 1)
+    return items[abs((index + turn) % (2 * turn) - turn) % len(items)]

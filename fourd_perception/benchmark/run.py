@@ -1,0 +1,82 @@
+"""Runs the benchmark's parts, each in a fresh process so that peak memory is its own, and tabulates them."""
+
+import importlib
+import importlib.util
+import json
+import multiprocessing
+import os
+import platform
+import re
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from ..io.files import require_empty
+from .measures import Options, Row
+
+# The module of each part's `<part>_rows`, and whether it runs once for each model.
+PARTS = {
+    "step": ("benchmark.step", True), "baseline": ("benchmark.baselines", False), "replay": ("benchmark.step", True),
+    "node": ("ros.bench", True), "recorder": ("ros.bench", False), "workflow": ("benchmark.workflow", False),
+    "motion": ("benchmark.motion", False),
+}  # fmt: skip
+
+
+def run(options: Options, only: list[str], out: Path | None) -> None:
+    import torch
+
+    from ..devices import choose_device
+    from ..model.folder import shipped_names
+
+    if unknown := set(only) - set(PARTS):
+        raise ValueError(f"there is no part {min(unknown)!r}; they are {', '.join(PARTS)}")
+    if out:
+        require_empty(out)
+    device, cpu = (
+        choose_device(options.device),
+        re.search("model name.*: (.*)", Path("/proc/cpuinfo").read_text("utf-8")),
+    )
+    machine = (
+        f"{cpu[1] if cpu else platform.machine()}, {len(os.sched_getaffinity(0))} cores, PyTorch {torch.__version__}"
+    )
+    machine += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU used"
+    print(text := machine + "\n")
+    results: dict[str, object] = {"machine": machine}
+    for part in only or PARTS:
+        module, each_model = PARTS[part]
+        if module.startswith("ros") and not importlib.util.find_spec("rclpy"):
+            section = f"## {part}\n\nNot run: it needs ROS 2.\n"
+        else:
+            jobs = [(model, options) for model in options.models or shipped_names()] if each_model else [(options,)]
+            rows = results[part] = [row for job in jobs for row in _apart(module, part, job)]
+            section = f"## {part}\n\n{_table(rows) if rows else 'Not run: it needs --data.'}\n"
+        print(section, flush=True)
+        text += "\n" + section
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "bench.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
+        (out / "bench.md").write_text(text, encoding="utf-8")
+
+
+def _apart(module: str, part: str, arguments: tuple) -> list[Row]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_rows, module, part, arguments).result()
+
+
+def _rows(module: str, part: str, arguments: tuple) -> list[Row]:
+    if part != "workflow":  # whose children would count this process's memory as theirs
+        from ..devices import tune_for_streaming
+
+        tune_for_streaming()
+    return list(getattr(importlib.import_module(f"fourd_perception.{module}"), f"{part}_rows")(*arguments))
+
+
+def _table(rows: list[Row]) -> str:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [columns, ["---"] * len(columns), *([_cell(row.get(key, "")) for key in columns] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2}f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

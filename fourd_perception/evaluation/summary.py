@@ -1,0 +1,104 @@
+"""The contents of `metrics.json`. Scores are in percent, and only those that the truth allows are given."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..names import IDLE
+from . import metrics
+from .scorecard import Scorecard
+
+
+def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
+    description = cards[0].description
+    drops, unsuited = (sum((getattr(card, name) for card in cards), Counter[str]()) for name in ("drops", "unsuited"))
+    scores: dict[str, Any] = {"model": description.name, "videos": len(cards)}
+    scores |= {"frames": sum(card.answered for card in cards), "dropped": drops.total()}
+    if scored := [card for card in cards if description.action_classes and any(card.true_actions)]:
+        scores |= _action_scores(scored) | _event_scores(scored)
+    scores |= _point_scores(cards)
+    if step_ms := [time for card in cards for time in card.step_ms]:
+        scores["step_ms"] = {"median": float(np.median(step_ms)), "p99": float(np.percentile(step_ms, 99))}
+    extras = {"drop_reasons": dict(drops.most_common(10)), "unsuited": dict(unsuited)}
+    return scores | {
+        key: value for key, value in (extras | {"notes": [n for c in cards for n in c.notes]}).items() if value
+    }
+
+
+def _action_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
+    true = [[action for action in card.true_actions if action] for card in cards]
+    decoded = [_where_known(card.segment_actions(), card) for card in cards]
+    scores: dict[str, Any] = {"accuracy": metrics.accuracy([_where_known(c.actions, c) for c in cards], true)}
+    scores["segment_accuracy"] = metrics.accuracy(decoded, true)
+    scores |= metrics.segment_scores(decoded, true, background=IDLE)
+
+    pairs = Counter(pair for recording in zip(true, decoded, strict=True) for pair in zip(*recording, strict=True))
+    names = list(dict.fromkeys([*cards[0].description.action_classes, *sorted({name for p in pairs for name in p})]))
+    names = [name for name in names if any(name in pair for pair in pairs)]
+    scores["action_confusion"] = {
+        "classes": names,
+        "frames": [[pairs[row, column] for column in names] for row in names],
+    }
+    runs = [(metrics.runs(guess), metrics.runs(answer)) for guess, answer in zip(decoded, true, strict=True)]
+    scores["actions"] = {name: _class_scores(name, runs) for name in names if name != IDLE}
+    commonest = Counter(action for actions in true for action in actions).most_common(1)[0][0]
+    constant = [[commonest] * len(actions) for actions in true]
+    scores["baseline"] = {"always": commonest, "accuracy": metrics.accuracy(constant, true)}
+    scores["baseline"] |= metrics.segment_scores(constant, true, background=IDLE)
+    return scores
+
+
+def _class_scores(name: str, runs: list[tuple[list[metrics.Run], list[metrics.Run]]]) -> dict[str, float]:
+    own = [[[run for run in side if run.label == name] for side in pair] for pair in runs]
+    found = sum(metrics.hits(guesses, answers, 0.5) for guesses, answers in own)
+    guessed, events = (sum(len(pair[side]) for pair in own) for side in (0, 1))
+    return {
+        "events": int(events),
+        "precision": 100 * found / max(guessed, 1),
+        "recall": 100 * found / max(events, 1),
+        "f1@50": 200 * found / max(guessed + events, 1),
+    }
+
+
+def _event_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
+    """A false event overlaps no true one of its name. One while idle lies mostly where the truth is `idle`."""
+    delays, false, false_idle, minutes, idle_minutes = [], 0, 0, 0.0, 0.0
+    for card in cards:
+        seconds, true = card.seconds(), np.array([action or "" for action in card.true_actions], object)
+        minutes += np.diff(seconds)[true != ""].sum() / 60
+        idle_minutes += np.diff(seconds)[true == IDLE].sum() / 60
+        for label, start, end in metrics.runs(list(true)):
+            if label not in ("", IDLE) and label in card.actions[start:end]:
+                delays.append(seconds[card.actions.index(label, start)] - seconds[start])
+        for label, start, end in card.segment_frames:
+            if end > start and label not in true[start:end] and (true[start:end] != "").mean() > 0.5:
+                false, false_idle = false + 1, false_idle + int((true[start:end] == IDLE).mean() > 0.5)
+    scores = {"false_events_per_minute": false / minutes}
+    if idle_minutes:
+        scores |= {"false_events_per_idle_minute": false_idle / idle_minutes, "idle_minutes": idle_minutes}
+    return scores | ({"detection_delay_s": float(np.median(delays))} if delays else {})
+
+
+def _point_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
+    scores: dict[str, Any] = {}
+    points, names = np.sum([card.point_counts for card in cards], 0), list(cards[0].description.point_classes)
+    points[0] = 0
+    if points.any():
+        ious = metrics.class_ious(points)
+        scores["miou"] = float(np.nanmean(ious))
+        scores["class_iou"] = {name: iou for name, iou in zip(names, ious.tolist(), strict=True) if iou >= 0}
+        scores["point_confusion"] = {"classes": names[1:], "points": points[1:, 1:].tolist()}
+        if names[1] == "background" and points[1].any() and points[2:].any():
+            scores["foreground_iou"] = 100 * points[2:, 2:].sum() / (points[2:].sum() + points[1, 2:].sum())
+    moving = np.sum([card.moving_counts for card in cards], 0)
+    if moving[1].any():
+        scores["moving_iou"] = float(metrics.class_ious(moving)[1])
+    if moving[0].any():
+        scores["still_called_moving"] = 100 * moving[0, 1] / moving[0].sum()
+    return scores
+
+
+def _where_known(actions: list[str], card: Scorecard) -> list[str]:
+    return [action for action, true in zip(actions, card.true_actions, strict=True) if true]

@@ -1,0 +1,112 @@
+"""Depth images to points, and colour images to arrays, raw or compressed. It needs no cv_bridge."""
+
+import functools
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..geometry.cloud import MAX_POINTS
+
+DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+COLOUR_CHANNELS = {"rgb8": (3, [0, 1, 2]), "bgr8": (3, [2, 1, 0]), "rgba8": (4, [0, 1, 2]), "bgra8": (4, [2, 1, 0])}
+COLOUR_CHANNELS |= {"8UC3": COLOUR_CHANNELS["bgr8"], "mono8": (1, [0, 0, 0])}
+DEPTH_HEADER_BYTES = 12  # of compressedDepth: a format number, and two floats that undo its inverse depth
+
+
+def is_depth(image: Any) -> bool:
+    return (image.format.partition(";")[0].strip() if hasattr(image, "format") else image.encoding) in DEPTH_TYPES
+
+
+def read_depth(image: Any) -> np.ndarray:
+    """(H, W) whole millimetres or float metres."""
+    if hasattr(image, "format"):
+        return _unpack_depth(image)
+    if image.encoding not in DEPTH_TYPES:
+        raise ValueError(f"an image encoded as {image.encoding} is no depth image, which is 16UC1 or 32FC1")
+    return _pixels(image, DEPTH_TYPES[image.encoding], 1)[..., 0]
+
+
+def read_colour(image: Any) -> np.ndarray:
+    """(H, W, 3) RGB bytes."""
+    if hasattr(image, "format"):
+        return np.asarray(_open(image.data).convert("RGB"))
+    if image.encoding not in COLOUR_CHANNELS:
+        raise ValueError(f"colour encoded as {image.encoding} cannot be read; use {', '.join(COLOUR_CHANNELS)}")
+    channels, order = COLOUR_CHANNELS[image.encoding]
+    return np.ascontiguousarray(_pixels(image, "u1", channels)[..., order])
+
+
+def read_intrinsics(info: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """3x3, for a rectified image of this shape, which may be binned or a window of the one that was calibrated."""
+    matrix = np.array(info.p, float).reshape(3, 4)[:, :3] if info.p[0] else np.array(info.k, float).reshape(3, 3)
+    if not np.isfinite(matrix).all() or matrix[0, 0] <= 0 or matrix[1, 1] <= 0:
+        raise ValueError("its CameraInfo has no focal length; calibrate the camera")
+    matrix[:2, 2] -= info.roi.x_offset, info.roi.y_offset
+    scale = np.array(
+        [shape[1] / (info.roi.width or info.width or shape[1]), shape[0] / (info.roi.height or info.height or shape[0])]
+    )
+    matrix[:2] *= scale[:, None]
+    matrix[:2, 2] += (scale - 1) / 2
+    return matrix
+
+
+def info_topic(image_topic: str) -> str:
+    """Where drivers put an image's CameraInfo."""
+    return image_topic.removesuffix("/compressedDepth").removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+
+
+def back_project(depth: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """(H, W) -> (H * W, 3) in optical axes, and NaN where there was no return."""
+    metres = depth.astype(np.float32).reshape(-1)
+    if depth.dtype.kind == "u":
+        metres = np.where((metres == 0) | (metres == 65535), np.float32(np.nan), metres * np.float32(0.001))
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (_rays(depth.shape, *intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]]) * metres).T
+
+
+@functools.lru_cache(4)
+def _rays(shape: tuple[int, int], fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+    rows, columns = np.indices(shape).reshape(2, -1)
+    return np.stack([(columns - cx) / fx, (rows - cy) / fy, np.ones(len(rows))]).astype(np.float32)
+
+
+def _pixels(image: Any, kind: str, channels: int) -> np.ndarray:
+    dtype = np.dtype(kind).newbyteorder(">" if image.is_bigendian else "<")
+    _check_size(image.width, image.height)
+    if image.step < image.width * channels * dtype.itemsize or image.step * image.height != len(image.data):
+        raise ValueError(f"its {len(image.data)} bytes do not make {image.height} rows of {image.width} pixels")
+    strides = image.step, channels * dtype.itemsize, dtype.itemsize
+    return np.ndarray((image.height, image.width, channels), dtype, image.data, 0, strides)
+
+
+def _unpack_depth(image: Any) -> np.ndarray:
+    if "compressedDepth" not in image.format:
+        raise ValueError(f"depth sent as {image.format!r} has been through a colour codec; use compressedDepth or raw")
+    if "rvl" in image.format:
+        raise ValueError("compressedDepth in the rvl format cannot be read; set its format to png")
+    picture = _open(image.data[DEPTH_HEADER_BYTES:])
+    if not picture.mode.startswith("I"):
+        raise ValueError("its depth has only 8 bits")
+    depth = np.asarray(picture).astype(np.uint16)
+    if not image.format.startswith("32FC1"):
+        return depth
+    scale, offset = np.frombuffer(image.data, "<f4", 2, 4)
+    with np.errstate(all="ignore"):
+        return np.where(depth > 0, scale / (depth - offset), np.nan).astype(np.float32)
+
+
+def _open(data: Any) -> Image.Image:
+    try:
+        picture = Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
+        _check_size(*picture.size)
+        picture.load()
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"the image is not a whole JPEG or PNG: {error}") from None
+    return picture
+
+
+def _check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= 4 * MAX_POINTS:
+        raise ValueError(f"the image is {width} by {height}; it must have 1 to {4 * MAX_POINTS:,} pixels")

@@ -1,0 +1,67 @@
+"""Bags as recordings, with whatever truth there is: a label file, imported point labels, or the simulator's own."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import point_labels, pointcloud
+from .bag import Bag
+from .bag_input import BagInput, Pictures
+from .labels import Span, label_at, read_labels, recording_key
+from .point_labels import PointLabels
+from .recording import Frame, Recording
+from .truth import CLASSES_TOPIC, LABEL_FIELD, VELOCITY_FIELDS
+
+ACTIONS_FILE = "labels.csv"
+
+
+class Truth:
+    """`path` is a label file, or a folder from `fourd label import`. Without one, a bag's own `labels.csv` serves."""
+
+    def __init__(self, path: Path | None, bags: Sequence[Bag], classes: Sequence[str] | None) -> None:
+        self.spans: dict[str, list[Span]] = {}
+        self.points: PointLabels | None = None
+        names = [bag.name for bag in bags]
+        if path is None:
+            for bag in (bag for bag in bags if (bag.path / ACTIONS_FILE).exists() and classes != []):
+                self.spans |= read_labels(bag.path / ACTIONS_FILE, [bag.name], classes)
+            return
+        if len(set(keys := [recording_key(name) for name in names])) < len(keys):
+            raise ValueError(f"two bags are named {max(keys, key=keys.count)}, so {path} cannot tell them apart")
+        if (path / point_labels.FOLDER).is_dir():
+            self.points = PointLabels(path / point_labels.FOLDER)
+        if not self.points or (path / ACTIONS_FILE).exists():
+            self.spans = read_labels(path / ACTIONS_FILE if path.is_dir() else path, names, classes)
+
+
+def bag_recording(source: BagInput, truth: Truth | None = None, pictured: bool = False) -> Recording:
+    bag = source.bag
+    spans = truth.spans.get(bag.name) if truth else None
+    imported = truth.points if truth and truth.points and truth.points.covers(bag.name) else None
+    listed = None if imported else bag.first(CLASSES_TOPIC)
+
+    def frames() -> Iterator[Frame]:
+        first_ns, pictures = None, Pictures(bag) if pictured else None
+        for frame, group in source.frames():
+            first_ns = frame.stamp_ns if first_ns is None and frame.header else first_ns
+            if not frame.fault:
+                if spans is not None:
+                    frame.action = label_at(spans, (frame.stamp_ns - (first_ns or 0)) / 1e9)
+                if imported:
+                    frame.labels = imported.read(bag.name, frame.stamp_ns, frame.points)
+                elif listed and len(group) == 1:
+                    _add_simulated_truth(frame, group[0])
+                if pictures:
+                    pictures.attach(frame, group[0] if len(group) == 1 else None)
+            yield frame
+
+    classes = imported.classes if imported else tuple(listed.point_classes) if listed else ()
+    return Recording(bag.name, frames, classes, notes=source.notes)
+
+
+def _add_simulated_truth(frame: Frame, cloud: Any) -> None:
+    if hasattr(cloud, "fields") and pointcloud.has_field(cloud, LABEL_FIELD):
+        frame.labels, frame.velocity = (
+            pointcloud.read_field(cloud, LABEL_FIELD),
+            pointcloud.read_points(cloud, VELOCITY_FIELDS),
+        )

@@ -1,0 +1,56 @@
+"""A folder of point labels: `classes.txt`, and `<recording>/<stamp>.label` with a byte for each return in a cloud."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ..geometry.suitability import returns
+from ..names import UNLABELLED
+from .files import read_text
+from .labels import MAX_CLASSES, canonical
+
+FOLDER, CLASSES = "points", "classes.txt"
+
+
+def read_classes(path: Path) -> dict[int, str]:
+    """Lines of a number and a name. The number 0 means unlabelled, and several numbers may share a name."""
+    classes: dict[int, str] = {}
+    for line, text in enumerate(read_text(path, 1).splitlines(), 1):
+        found = re.fullmatch(r"""[\s"]*(\d{1,5})["\s]*[\s,;:|]["\s]*(.*?)[",;\s]*""", text)
+        if not found and (not classes or not text.strip(' \t,;"') or text.startswith("#")):
+            continue  # a title, a header or an empty row
+        if not found or not canonical(found[2]) or int(found[1]) in classes or int(found[1]) > 0xFFFF:
+            raise ValueError(f"{path}, line {line}: expected a number under 65536, not used before, and a class's name")
+        classes[int(found[1])] = canonical(found[2])
+    classes = {number: name for number, name in classes.items() if number and name not in (UNLABELLED, "unlabeled")}
+    if not 0 < len(set(classes.values())) <= MAX_CLASSES:
+        raise ValueError(f"{path} should name 1 to {MAX_CLASSES} classes, a line each, as in `1 table`")
+    return classes
+
+
+def write_classes(path: Path, names: list[str]) -> None:
+    """`names` begins with `unlabelled`."""
+    path.write_text("".join(f"{number} {name}\n" for number, name in enumerate(names)), encoding="utf-8")
+
+
+class PointLabels:
+    def __init__(self, folder: Path) -> None:
+        self.folder, numbered = folder, read_classes(folder / CLASSES)
+        self.classes = tuple(numbered.get(number, UNLABELLED) for number in range(max(numbered) + 1))
+
+    def covers(self, recording: str) -> bool:
+        return (self.folder / recording).is_dir()
+
+    def read(self, recording: str, stamp_ns: int, points: np.ndarray) -> np.ndarray | None:
+        if not (path := label_path(self.folder, recording, stamp_ns)).exists():
+            return None
+        stored, real, labels = np.fromfile(path, np.uint8), returns(points), np.zeros(len(points), np.uint8)
+        if len(stored) != np.count_nonzero(real) or stored.max(initial=0) >= len(self.classes):
+            raise ValueError(f"{path} does not fit its cloud; was it exported from another topic?")
+        labels[real] = stored
+        return labels
+
+
+def label_path(folder: Path, recording: str, stamp_ns: int) -> Path:
+    return folder / recording / f"{stamp_ns}.label"

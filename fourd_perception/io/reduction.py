@@ -1,0 +1,49 @@
+"""Cropping and thinning clouds as they are recorded."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from . import images, pointcloud
+from .bag import CLOUD, decode, make_message, typestore
+from .messages import XYZ, Messages, with_points
+from .storage import Topic
+
+
+class Reducer:
+    """A depth image becomes a cloud. A cloud keeps all of its fields."""
+
+    def __init__(self, crop: str, thin: int) -> None:
+        try:
+            self.box = np.array(crop.strip("[]() ").replace(",", " ").split(), float).reshape(3, 2) if crop else None
+        except ValueError:
+            raise ValueError(f"crop must be six numbers, 'xmin xmax ymin ymax zmin zmax', not {crop!r}") from None
+        if thin < 1 or (self.box is not None and not (self.box[:, 0] < self.box[:, 1]).all()):
+            raise ValueError("thin must be 1 or more, and each of crop's minima below its maximum")
+        self.thin, self.active = thin, bool(crop) or thin > 1
+
+    def __call__(self, kind: str, info: Any, data: bytes) -> bytes:
+        cloud = decode(Topic("the sensor's topic", kind, "cdr"), data)
+        if kind != CLOUD:
+            if info is None:
+                raise ValueError("no CameraInfo has come")
+            depth = images.read_depth(cloud)
+            points = images.back_project(depth, images.read_intrinsics(info, depth.shape))
+            cloud = Messages(make_message).cloud(cloud.header, with_points(points, np.dtype(XYZ)))
+        points = pointcloud.read_points(cloud)
+        rows = _every(len(points), self.thin)
+        for axis, (least, most) in enumerate(() if self.box is None else self.box):
+            values = points[:, axis][rows]
+            rows = rows[(values >= least) & (values <= most)]
+        whole = cloud.data.reshape(cloud.height, -1)[:, : cloud.width * cloud.point_step].reshape(-1, cloud.point_step)
+        cloud.data, cloud.height, cloud.width = whole.take(rows, 0).ravel(), 1, len(rows)
+        cloud.row_step = len(cloud.data)
+        return bytes(typestore().serialize_cdr(cloud, CLOUD))
+
+
+@functools.lru_cache(1)
+def _every(count: int, step: int) -> np.ndarray:
+    """One row in each `step`. A plain stride would drop whole beams of a LiDAR that sends them in turn."""
+    starts = np.arange(0, count, step)
+    return np.minimum(starts + np.random.default_rng(0).integers(step, size=len(starts)), count - 1)

@@ -1,0 +1,4 @@
+"""Class names with a fixed meaning."""
+
+IDLE = "idle"
+UNLABELLED = "unlabelled"

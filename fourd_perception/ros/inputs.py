@@ -1,0 +1,80 @@
+"""An active node's subscriptions: its sensors, their CameraInfo, and poses."""
+
+import functools
+import importlib.util
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+
+from ..io.assembly import Assembler, restamp
+from ..io.bag import CAMERA_INFO, CLOUD, ODOMETRY
+from ..io.gathering import Gatherer
+from ..io.images import info_topic
+from ..io.poses import NotYetError
+from ..io.recording import Frame
+from .parameters import NodeParameters
+from .subscription import RANGING, MatchingSubscription
+from .synchroniser import synchroniser
+
+
+def check_packages(settings: NodeParameters) -> None:
+    needs = {"fixed_frame": ("tf2_ros", "tf_transformations"), "extra_topics": ("message_filters",)}
+    for setting, packages in needs.items():
+        for package in packages if getattr(settings, setting) else ():
+            if not importlib.util.find_spec(package):
+                raise ValueError(f"{setting} needs the ROS package {package}, which is not installed")
+
+
+class Inputs:
+    def __init__(
+        self, node: Node, settings: NodeParameters, assembler: Assembler, deliver: Callable[[list], None]
+    ) -> None:
+        self._node, self._settings, self._assembler, self._tf = node, settings, assembler, None
+        self.sensors = [
+            MatchingSubscription(node, topic, RANGING, functools.partial(self._on_sensor, index), settings.reliability)
+            for index, topic in enumerate(["points", *settings.extras])
+        ]
+        self.gatherer = Gatherer([sensor.topic for sensor in self.sensors], settings.sync_slop, deliver, synchroniser)
+        self._others: dict[object, MatchingSubscription] = {}
+        if topic := settings.odometry_topic:
+            self._others[topic] = MatchingSubscription(
+                node, topic, [ODOMETRY], assembler.odometry.add_message, depth=100
+            )
+        wants_tf = settings.fixed_frame or settings.odometry_topic or settings.extras
+        if wants_tf and all(map(importlib.util.find_spec, ("tf2_ros", "tf_transformations"))):
+            from .live_transforms import LiveTransforms
+
+            self._tf = LiveTransforms(node, assembler.tree)
+            assembler.lookup = self._tf.lookup
+
+    def assemble(self, group: list[Any], arrived: float) -> Frame:
+        """On the worker's thread, so that the executor is free to receive what is being waited for."""
+        while True:
+            try:
+                return self._assembler.assemble(group)
+            except NotYetError:
+                if time.monotonic() > arrived + self._settings.pose_timeout:
+                    raise
+                time.sleep(0.002)
+
+    def match_publishers(self) -> None:
+        for source in [*self.sensors, *self._others.values()]:
+            source.match_publishers()
+        for index, sensor in enumerate(self.sensors):
+            if sensor.kind != CLOUD and index not in self._others:
+                topic = self._settings.camera_info * (index == 0) or info_topic(sensor.topic)
+                keep = functools.partial(self._assembler.infos.__setitem__, index)
+                self._others[index] = MatchingSubscription(self._node, topic, [CAMERA_INFO], keep)
+
+    def close(self) -> None:
+        for source in [*self.sensors, *self._others.values()]:
+            source.close()
+        if self._tf:
+            self._tf.listener.unregister()
+
+    def _on_sensor(self, index: int, message: Any) -> None:
+        if self._settings.stamps == "arrival":
+            restamp(message, self._node.get_clock().now().nanoseconds)
+        self.gatherer.add(index, message, time.monotonic())

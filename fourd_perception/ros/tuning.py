@@ -1,0 +1,18 @@
+"""The transport and allocator settings that large messages need. A user's own always stand."""
+
+import os
+import shutil
+from pathlib import Path
+
+PROFILE = Path(__file__).with_name("transport.xml")
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+SHARED_MEMORY_NEEDED = 512 << 20
+
+
+def transport_environment() -> dict[str, str]:
+    """What to add to a node's environment before ROS starts."""
+    configured = any(os.environ.get(name) for name in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))
+    if configured or any(Path().glob("DEFAULT_FAST*_PROFILES.xml")) or not Path("/dev/shm").is_dir():
+        return {}
+    roomy = shutil.disk_usage("/dev/shm").free >= SHARED_MEMORY_NEEDED  # A container often has only 64 MB.
+    return dict.fromkeys(PROFILE_VARIABLES, str(PROFILE)) if roomy else {}

@@ -1,0 +1,38 @@
+"""A thread that always takes the newest input."""
+
+import threading
+import time
+from collections.abc import Callable
+
+
+class NewestWorker:
+    """Handles clouds on its own thread. One that is still waiting when the next arrives is skipped."""
+
+    def __init__(self, handle: Callable[[list, float], None]) -> None:
+        self._handle, self._changed = handle, threading.Condition()
+        self._waiting: tuple[list, float] | None = None
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name="perceiver")
+        self._thread.start()
+
+    def offer(self, group: list) -> bool:
+        """Returns whether it took the place of another."""
+        with self._changed:
+            skipped, self._waiting = self._waiting is not None, (group, time.monotonic())
+            self._changed.notify()
+        return skipped
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                job, self._waiting = self._waiting, None
+            if job is None:
+                return
+            self._handle(*job)

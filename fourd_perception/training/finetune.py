@@ -1,0 +1,139 @@
+"""`fourd train --data BAG...`: from a shipped model and a user's labelled bags to their own model, in a set time.
+
+It first trains without some recordings and scores on those, and then goes on with all of them: with so few examples,
+none can be spared for good.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..devices import choose_device
+from ..evaluation.playback import play_all
+from ..evaluation.report import headline, write_report
+from ..io.bag_input import BagInput
+from ..io.labelled_bags import Truth
+from ..io.recording import Frame, Recording
+from ..model.folder import load_model, save_model
+from ..model.settings import Description
+from ..perceiver import Perceiver
+from .cache import Preparer
+from .datasets import Dataset, bags
+from .recipe import Recipe, TeacherSettings
+from .run import claim, train
+from .teacher.resnet import ResNet18
+
+HELD_OUT_SHARE = 0.2
+FIRST_STAGE, SCORING = 0.55, 0.2  # shares of the time that is left when each begins
+SAVING_S = 2.0
+
+
+class Request(NamedTuple):
+    sources: Sequence[BagInput]
+    labels: Path | None
+    base: str
+    axes: str = "auto"
+    overrides: Sequence[str] = ()
+
+
+def finetune(request: Request, out: Path, deadline: float, device: str = "auto", cache: Path | None = None) -> None:
+    """`deadline` is on the monotonic clock."""
+    base = load_model(request.base)[0]
+    dataset, truth, pictured = bags.open_bags(request.sources, request.labels, request.base, base, request.axes)
+    recipe = _recipe(out.resolve().name, request.base, base, dataset, pictured, device).overridden([*request.overrides])
+    held_out, cache = _hold_out(dataset.recordings, truth), cache or out / "cache"
+    if base.network.backbone == "scan" and not dataset.new_actions:
+        dataset.recordings += bags.rehearsals()
+    claim(out, recipe, dataset.source)
+    Preparer.for_training(dataset, recipe).cached(cache)
+    for note in (note for recording in dataset.recordings for note in recording.notes()):
+        print(note)
+    if time.monotonic() > deadline:
+        print("Preparing the frames took all of the time, so the model is barely trained. Give more --minutes.")
+
+    def after(share: float) -> float:
+        return time.monotonic() + share * (deadline - time.monotonic())
+
+    if held_out:
+        rest = replace(dataset, recordings=[own for own in dataset.recordings if own not in held_out])
+        train(recipe, rest, out / "first", device, cache, after(FIRST_STAGE))
+        perceiver, until = Perceiver.load(out / "first", device, request.axes), after(SCORING)
+        cards = play_all(perceiver, [_cut_short(recording, until) for recording in held_out])
+        note = f"Scored part way through training, before it had seen {', '.join(own.name for own in held_out)}."
+        print(note, headline(write_report(out, cards, note)), f"Report: {out / 'report.html'}", sep="\n")
+        recipe = recipe.model_copy(
+            update={"init": str(out / "first"), "learning_rate": recipe.learning_rate / 2, "seed": recipe.seed + 1}
+        )
+    else:
+        print("No recording can be spared for scoring, so there is no report. That takes three or more.")
+    train(recipe, dataset, out / "last", device, cache, deadline - SAVING_S)
+    save_model(out, *load_model(out / "last"))
+
+
+def _recipe(name: str, init: str, base: Description, dataset: Dataset, pictured: bool, device: str) -> Recipe:
+    scan, size = base.network.backbone == "scan", base.network.radius / 0.15
+    head_only = bool(base.action_classes) and not dataset.new_actions  # The actions then stay exactly as they were.
+    tasks = ["semantic_segmentation"] * (len(dataset.point_classes) > 1) + ["action_segmentation"] * bool(
+        dataset.action_classes
+    )
+    # No mirroring, as a user's classes may well tell left from right.
+    augment = (
+        {"turn_deg": (3, 3, 180), "scale": 0.08, "speed": 0.1, "resample": False} if scan else {"warp_m": 0.04 * size}
+    )
+    augment |= {"mirror": False, "stray_m": 0.08 * size if base.network.sampling == "change" else 0}
+    augment |= {} if base.network.sampling == "change" else {"gesture": 0}
+    values = {
+        "name": name, "init": init, "tasks": tasks, "point_head_only": head_only, "augment": augment,
+        "data": {"name": "bags", "range_m": base.range_m}, "network": base.network, "decoder": base.decoder,
+        "steps": 4000, "learning_rate": 3e-3, "weight_decay": 0.1,
+    }  # fmt: skip
+    if scan:
+        values |= {"chunk": 2, "streams": 3, "label_every": 1, "overlap_weight": 1}
+    elif not dataset.new_actions:
+        values |= {"chunk": 4, "label_every": 1, "overlap_weight": 1}
+    if pictured and not head_only and _has_teacher_weights():
+        small = (
+            {"stages": 2, "trunk_rate": 0, "image_size": 64, "streams": 2}
+            if choose_device(device).type == "cpu"
+            else {}
+        )
+        values["teacher"] = {"kind": "x4d", "image_weight": 0.1} | small
+    return Recipe.parse(values, "the settings")
+
+
+def _has_teacher_weights() -> bool:
+    try:
+        ResNet18(1).load_pretrained(TeacherSettings().weights or "")
+    except OSError as error:
+        print(f"Going on without the image teacher: {error}")
+        return False
+    return True
+
+
+def _hold_out(recordings: list[Recording], truth: Truth) -> list[Recording]:
+    """Some of the last recordings, such that every action is still in the rest."""
+
+    def actions(some: list[Recording]) -> set[str]:
+        return {span.label for recording in some for span in truth.spans.get(recording.name, ())}
+
+    labelled = [
+        own for own in recordings if own.name in truth.spans or (truth.points and truth.points.covers(own.name))
+    ]
+    held_out: list[Recording] = []
+    for candidate in reversed(labelled if len(labelled) >= 3 else []):
+        rest = [own for own in labelled if own is not candidate and own not in held_out]
+        if len(held_out) < max(1, round(HELD_OUT_SHARE * len(labelled))) and actions(rest) == actions(labelled):
+            held_out.append(candidate)
+    return held_out
+
+
+def _cut_short(recording: Recording, deadline: float) -> Recording:
+    def frames() -> Iterator[Frame]:
+        for index, frame in enumerate(recording.frames()):
+            if index > 10 and time.monotonic() > deadline:
+                return
+            yield frame
+
+    return replace(recording, frames=frames)

@@ -1,0 +1,89 @@
+"""What the shipped models promise, on simulated scenes that they never saw, and on real data where there is some."""
+
+import numpy as np
+import pytest
+from helpers import fourd, scores
+
+from fourd_perception import Perceiver
+from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
+from fourd_perception.model.folder import SHIPPED
+from fourd_perception.simulation import room, street
+from fourd_perception.training.datasets import seven_scenes
+
+CONFIG = SHIPPED.parents[1] / "config"
+
+
+def play(perceiver, frames, change=lambda points: points):
+    perceiver.reset()
+    return [perceiver.step(change(frame.points), frame.stamp_ns) for frame in frames]
+
+
+@pytest.mark.parametrize("size", [(1800, 16), (1024, 64)])
+def test_lidar_labels_a_street_and_finds_what_moves(lidar, size):
+    frames = list(street.episode(102, 0.5, size=size).frames())
+    result, frame = play(lidar, frames)[-1], frames[-1]
+    moving = np.linalg.norm(frame.velocity, axis=1) > street.MOVING_SPEED
+    assert (result.labels == frame.labels)[result.valid].mean() > 0.9
+    assert (result.moving & moving).sum() > 0.6 * (result.moving | (moving & result.valid)).sum()
+    error = np.linalg.norm(result.velocity - frame.velocity, axis=1)[moving & result.valid].mean()
+    assert error < 0.3 * np.linalg.norm(frame.velocity[moving], axis=1).mean()
+
+
+def test_lidar_ignores_intensity_and_its_mounting_height(lidar):
+    frames = list(street.episode(102, 0.2).frames())
+    plain = play(lidar, frames)[-1]
+    bright = play(lidar, frames, lambda points: np.column_stack([points, np.arange(len(points)) % 255]))[-1]
+    np.testing.assert_array_equal(bright.labels, plain.labels)
+    assert (play(lidar, frames, lambda points: points + np.array([0, 0, 1.2]))[-1].labels == plain.labels).mean() > 0.93
+
+
+@pytest.mark.parametrize("seed", [100, 101])
+def test_an_empty_room_is_background_idle_and_still(people, seed):
+    results = play(people, room.empty_room(seed, 2).frames())
+    assert np.mean([(result.labels[result.valid] == 1).mean() for result in results]) > 0.98
+    assert np.mean([result.moving.mean() for result in results]) < 0.005
+    assert results[-1].action == "idle"
+    assert not [segment for result in results for segment in result.segments] + people.flush()
+
+
+def test_automatic_axes_give_the_same_answers(frames, expected):
+    perceiver = Perceiver.load("tabletop", "cpu", "auto")
+    for change, axes in ((lambda points: points @ OPTICAL_TO_BODY.T, "body"), (lambda points: points, "optical")):
+        np.testing.assert_array_equal(play(perceiver, frames[:3], change)[-1].labels, expected[0][2].labels)
+        assert perceiver.axes == axes
+
+
+def test_input_that_a_model_does_not_suit_is_named(people, frames):
+    result = play(people, street.episode(1, 0.1).frames())[0]
+    assert "LiDAR" in result.mismatch
+    assert not result.confidence.any()
+    assert "axes are not optical" in play(people, frames[:1], lambda points: points @ OPTICAL_TO_BODY.T)[0].mismatch
+    with pytest.raises(ValueError, match="millimetres"):
+        play(people, frames, lambda points: 1000 * points)
+
+
+def test_a_real_kitchen_stands_still(people, real):
+    results = play(people, seven_scenes.read(real("seven_scenes"), slice(30)))
+    assert np.mean([result.moving.mean() for result in results]) < 0.005
+    assert results[-1].action == "idle"
+
+
+def test_people_in_a_room(msr_folder, tmp_path):
+    subject_4 = "--recipe", CONFIG / "people.yaml", "--set", "data.test=[4]", "data.test_rooms=1"
+    assert fourd("evaluate", "--data", msr_folder, *subject_4, "--out", tmp_path) == 0
+    assert scores(tmp_path)["foreground_iou"] > 85  # a training subject: this guards the path, not the model
+
+
+@pytest.mark.parametrize("beam_step", [1, 4])
+def test_real_scans_in_which_nothing_moves(real, tmp_path, beam_step):
+    split = (
+        "--recipe",
+        CONFIG / "lidar.yaml",
+        "--set",
+        "data.test=[3]",
+        "data.poses=false",
+        f"data.beam_step={beam_step}",
+    )
+    assert fourd("evaluate", "--model", "lidar", "--data", real("semantickitti"), *split, "--out", tmp_path) == 0
+    assert scores(tmp_path)["still_called_moving"] < 0.2
+    assert scores(tmp_path)["miou"] > 60  # a training sequence
