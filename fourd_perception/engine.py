@@ -1,5 +1,6 @@
 """The fixed-shape part of a step: state in, state out. On CUDA it is captured once and replayed as one graph."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from .model.history import Frames
 from .model.memory import MAX_AGE
 from .model.network import Network, State
 from .model.tensors import leaves, map_tensors
+
+OnSample = Callable[[Tensor], object]
 
 
 class Inputs(NamedTuple):
@@ -45,8 +48,12 @@ class Outputs(NamedTuple):
         return Summary(values[:16].reshape(4, 4), values[16], values[17:-1]) if np.isfinite(values).all() else None
 
 
-def advance(network: Network, inputs: Inputs, state: StreamState, pose_given: bool) -> tuple[Outputs, StreamState]:
+def advance(
+    network: Network, inputs: Inputs, state: StreamState, pose_given: bool, on_sample: OnSample = id
+) -> tuple[Outputs, StreamState]:
     sample, odometry = network.settings.observer().observe(inputs.candidates, state.odometry, inputs.pose, pose_given)
+    surface = torch.cat([sample.surface, sample.crowding[:, None]], 1)
+    on_sample(surface)
     frames = Frames(sample.surface[None, None], odometry.pose[None, None], inputs.time[None, None])
     prediction, network_state = network(frames, state.network)
     # Class 0, unlabelled, is the answer only of a model with no point classes.
@@ -56,7 +63,6 @@ def advance(network: Network, inputs: Inputs, state: StreamState, pose_given: bo
     padded = (torch.cat([values, torch.zeros_like(values[:1])]) for values in per_point)
     action, checksum = prediction.action[0, 0].softmax(-1), (confidence.sum() + per_point[-1].sum())[None]
     summary = torch.cat([odometry.pose.flatten(), prediction.onset[0].sigmoid(), action, checksum])
-    surface = torch.cat([sample.surface, sample.crowding[:, None]], 1)
     return Outputs(surface, *padded, summary), StreamState(odometry, network_state)  # type: ignore[call-arg]
 
 
@@ -80,13 +86,18 @@ class Engine:
         self.reset()
 
     @torch.inference_mode()
-    def run(self, candidates: np.ndarray, pose: np.ndarray, pose_given: bool, time: float) -> Outputs:
-        """The outputs hold until the next run. Read `summary` before then: that waits for the staged copies."""
+    def run(
+        self, candidates: np.ndarray, pose: np.ndarray, pose_given: bool, time: float, on_sample: OnSample = id
+    ) -> Outputs:
+        """The outputs hold until the next run. Read `summary` before then: that waits for the staged copies.
+
+        On a CPU, `on_sample` is given the outputs' surface as soon as it is known.
+        """
         self._staged.candidates.numpy()[:] = candidates
         self._staged.time.fill_(time)
         self._staged.pose.numpy()[:] = pose
         if self._inputs is self._staged:
-            return self._advance_in_place(pose_given)
+            return self._advance_in_place(pose_given, on_sample)
         with torch.cuda.device(self.device):
             _overwrite(self._inputs, self._staged)
             if self.eager:
@@ -104,8 +115,8 @@ class Engine:
         positions, ages = scene.position[0].cpu().numpy(), scene.age[0].cpu().numpy()
         return positions[ages < MAX_AGE] * self.network.settings.radius, ages[ages < MAX_AGE]
 
-    def _advance_in_place(self, pose_given: bool) -> Outputs:
-        outputs, state = advance(self.network, self._inputs, self.state, pose_given)
+    def _advance_in_place(self, pose_given: bool, on_sample: OnSample = id) -> Outputs:
+        outputs, state = advance(self.network, self._inputs, self.state, pose_given, on_sample)
         _overwrite(self.state, state)
         return outputs
 

@@ -13,7 +13,7 @@ from .model.decoder import Segment, SegmentDecoder
 from .model.folder import load_model
 from .model.network import Network
 from .model.settings import Description
-from .result import Result, carry_back, unlabelled
+from .result import Carrier, Result, unlabelled
 from .stream import Stream
 
 
@@ -66,8 +66,9 @@ class Perceiver:
         picks, expected, known = stream.pick(valid.points, stamp_ns, expected, cloud.pose is not None)
 
         # Sample, track the sensor, update the scene memory and read it. Then carry the answers to every point.
-        outputs = self._engine.run(picks.candidates, expected, known, stream.seconds(stamp_ns))
-        per_point = carry_back(outputs, valid, len(points), self._intake.rotation)
+        carrier = Carrier(valid, len(points))
+        outputs = self._engine.run(picks.candidates, expected, known, stream.seconds(stamp_ns), carrier.begin)
+        per_point = carrier.finish(outputs, self._intake.rotation)
         if not (summary := outputs.to_host()):
             self.end_stream("the state was no longer finite")
             raise ValueError("the model's state was no longer finite, so the memory has been cleared")

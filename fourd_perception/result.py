@@ -1,5 +1,6 @@
 """What one step tells of one cloud."""
 
+import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from .geometry.neighbours import nearest_surface
 from .model.decoder import Segment
 from .names import IDLE
 
+WORTH_A_THREAD = 10_000  # points
+
 
 class PerPoint(NamedTuple):
     labels: Tensor
@@ -22,15 +25,37 @@ class PerPoint(NamedTuple):
     velocity: Tensor
 
 
-@torch.inference_mode()
-def carry_back(outputs: Outputs, valid: ValidPoints, count: int, rotation: np.ndarray) -> PerPoint:
-    """Give each of the `count` input points the answers of the sampled point whose surface it lies on."""
-    points, rows, turn = (torch.from_numpy(array).to(outputs.surface.device) for array in (*valid, rotation))
-    owners = nearest_surface(points[None], *outputs.surface[None].split((3, 4), -1))[0]
-    if len(rows) < count:
-        owners = owners.new_full((count,), len(outputs.surface)).index_copy_(0, rows, owners)
-    answers = outputs.labels.int(), outputs.confidence, outputs.moving, outputs.velocity @ turn
-    return PerPoint(*(values.index_select(0, owners) for values in answers))
+class Carrier:
+    """Gives each of `count` input points the answers of the sampled point whose surface it lies on."""
+
+    def __init__(self, valid: ValidPoints, count: int) -> None:
+        self._valid, self._count = valid, count
+        self._owners: Tensor | None = None
+        self._search: threading.Thread | None = None
+
+    def begin(self, surface: Tensor) -> None:
+        """The search needs only the sample, so a second core can do it while the first runs the network."""
+        if self._count > WORTH_A_THREAD:
+            self._search = threading.Thread(target=self._find_owners, args=(surface,))
+            self._search.start()
+
+    @torch.inference_mode()
+    def finish(self, outputs: Outputs, rotation: np.ndarray) -> PerPoint:
+        if self._search:
+            self._search.join()
+        owners = self._find_owners(outputs.surface) if self._owners is None else self._owners
+        velocity = outputs.velocity @ torch.from_numpy(rotation).to(owners.device)
+        answers = outputs.labels.int(), outputs.confidence, outputs.moving, velocity
+        return PerPoint(*(values.index_select(0, owners) for values in answers))
+
+    @torch.inference_mode()
+    def _find_owners(self, surface: Tensor) -> Tensor:
+        points, rows = (torch.from_numpy(array).to(surface.device) for array in self._valid)
+        owners = nearest_surface(points[None], *surface[None].split((3, 4), -1))[0]
+        if len(rows) < self._count:
+            owners = owners.new_full((self._count,), len(surface)).index_copy_(0, rows, owners)
+        self._owners = owners
+        return owners
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from .geometry.cloud import ValidPoints, deskew
+from .geometry.cloud import ValidPoints, deskew, scaled_motion
 from .geometry.focus import Focus
 from .geometry.observation import Observer, Picks
 
@@ -86,8 +85,4 @@ class Stream:
         """Where the sensor is by then, if it keeps this share of its last velocity."""
         if not self.interval:
             return self.pose
-        share *= (stamp_ns - self.last_ns) / 1e9 / self.interval
-        step = np.eye(4)
-        turn = Rotation.from_matrix(self.motion[:3, :3]).as_rotvec()
-        step[:3, :3], step[:3, 3] = Rotation.from_rotvec(share * turn).as_matrix(), share * self.motion[:3, 3]
-        return self.pose @ step
+        return self.pose @ scaled_motion(self.motion, share * (stamp_ns - self.last_ns) / 1e9 / self.interval)

@@ -12,13 +12,13 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from .. import perceiver as perceiver_module
 from ..evaluation.replay import replay
 from ..geometry import observation
 from ..intake import Intake
 from ..io.bag import Bag
 from ..io.bag_input import BagInput
 from ..perceiver import Perceiver
+from ..result import Carrier
 from ..stream import Stream
 from .inputs import Input, inputs_for, write_bag
 from .measures import Options, Row, peak_mb, there_and_back, timed
@@ -74,7 +74,7 @@ def _stages(perceiver: Perceiver) -> Iterator[dict[str, list[float]]]:
     stages = {
         "check": (Intake, "check"), "pick": (Stream, "pick"), "sample": (observation, sampler),
         "ICP": (observation, "track"), "network": (perceiver.network, "forward"),
-        "carry back": (perceiver_module, "carry_back"),
+        "carry back": (Carrier, "finish"),
     }  # fmt: skip
 
     def watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,13 +1,14 @@
 """From a sensor's array of any length to its usable points, and a fixed number of candidates among them."""
 
 import functools
+import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numba import njit
-from scipy.spatial.transform import Rotation
+from numba import float32, float64, int64
 
-from .compiled import fast
+from .compiled import fast, for_any_layout
 
 Axes = Literal["optical", "body"]
 OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float32)
@@ -57,9 +58,24 @@ def candidate_rows(count: int, wanted: int) -> np.ndarray:
     return (_jittered_grid(wanted) * count).astype(np.int64)
 
 
+def rotation_vector(pose: np.ndarray) -> np.ndarray:
+    """For turns well short of a half. SciPy's general one takes a tenth of a whole step."""
+    sine = np.array([pose[2, 1] - pose[1, 2], pose[0, 2] - pose[2, 0], pose[1, 0] - pose[0, 1]]) / 2
+    length = math.hypot(*sine)
+    return sine * (math.atan2(length, (pose.trace() - 2) / 2) / length if length else 1)
+
+
+def scaled_motion(motion: np.ndarray, share: float) -> np.ndarray:
+    x, y, z = share * rotation_vector(motion)
+    angle, skew, scaled = math.hypot(x, y, z) + 1e-30, np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]), np.eye(4)
+    scaled[:3, :3] += math.sin(angle) / angle * skew + 2 * (math.sin(angle / 2) / angle) ** 2 * skew @ skew
+    scaled[:3, 3] = share * motion[:3, 3]
+    return scaled
+
+
 def deskew(points: np.ndarray, times: np.ndarray, motion: np.ndarray, interval: float) -> np.ndarray:
     """Move points measured `times` seconds after the stamp to the stamp, if the sensor repeats its last motion."""
-    return _deskew(points, times, Rotation.from_matrix(motion[:3, :3]).as_rotvec() / interval, motion[:3, 3] / interval)
+    return _deskew(points, times, rotation_vector(motion) / interval, motion[:3, 3] / interval)
 
 
 @fast
@@ -83,14 +99,8 @@ def _jittered_grid(size: int) -> np.ndarray:
 
 
 @functools.cache
-def _range_filter():  # type: ignore[no-untyped-def]
-    from numba import types
-
-    # One signature for every stride, alignment and write flag: a new layout must not stall a live stream.
-    any_layout = types.Array(types.float32, 2, "A", readonly=True, aligned=False)
-    matrix = types.float32[:, ::1]
-    signature = types.int64(any_layout, matrix, types.float64, types.float64, matrix, types.int64[::1])
-    return njit(signature, cache=True, nogil=True)(_keep_in_range)
+def _range_filter() -> Callable[..., int]:
+    return for_any_layout(_keep_in_range, float32[:, ::1], float64, float64, float32[:, ::1], int64[::1])
 
 
 def _keep_in_range(

@@ -9,9 +9,9 @@ SMOOTHING_NEIGHBOURS = 6
 ROUNDS = 2
 # The search for a shift along the ground, in a grid that wraps around.
 SHIFT_STEP, SHIFT_STEPS, SHIFT_CELLS = 0.3, 12, 384
-LAYER_HEIGHT, LAYERS = 0.6, 4
+LAYER_HEIGHT, LAYERS = 1.0, 3
 STEEP = 0.85  # Surfaces whose normal points up more than this look the same after sliding.
-LINK_REACH = 0.9
+LINK_REACH = 1.1
 
 
 def residual_flow(points: Tensor, earlier: Tensor) -> Tensor:
@@ -34,10 +34,12 @@ def residual_flow(points: Tensor, earlier: Tensor) -> Tensor:
 
 def group_nearby(points: Tensor, active: Tensor) -> Tensor:
     """(N, 3), (N,) -> (N,) a number for each chain of active points. Every other point is a group of one."""
-    around = nearest(points[None], points[None], min(8, len(points)))
-    close = (gather(points[None], around)[0] - points[:, None]).norm(dim=-1) < LINK_REACH
+    # Seen from above, and linked to a few far neighbours too, a thing holds together across the gaps between beams.
+    level = torch.cat([points[:, :2], points[:, 2:] * 0.2 + 500.0 * ~active[:, None]], 1)[None]
+    around = torch.cat([nearest(level, level, min(5, len(points))), 8 * nearest(level, level[:, ::8], 3)], -1)
+    close = (gather(level, around)[0] - level[0, :, None]).norm(dim=-1) < LINK_REACH
     itself = torch.arange(len(points), device=points.device)[:, None]
-    return connect(torch.where(close & active[:, None] & active.take(around[0]), around[0], itself))
+    return connect(torch.where(close & active[:, None], around[0], itself))
 
 
 def rigid_velocity(surface: Tensor, group: Tensor, earlier: Tensor, ages: Tensor) -> Tensor:
@@ -74,9 +76,9 @@ def best_shift(surface: Tensor, weights: Tensor, group: Tensor | None, other: Te
     votes = weights[None] @ votes if group is None else group_sums(votes.mul_(weights[:, None]), group)
     steps = torch.arange(SHIFT_STEPS, -SHIFT_STEPS - 1, -1, device=surface.device) * SHIFT_STEP
     shifts = torch.cartesian_prod(steps, steps, steps[SHIFT_STEPS, None])
-    # In doubt, the shorter step. In a whole street, though, walls agree with any step along it, and few points differ.
-    doubt = 0.004 if group is None else 0.04
-    return shifts[votes.add_(0.1).mul_(1 - doubt * shifts.norm(dim=-1)).argmax(1)]
+    # In doubt, as with few points, the shorter step. In a whole street few points tell one step from another.
+    doubt = (0.15 if group is None else 1.3) * (votes.amax(1, keepdim=True) + 1).sqrt()
+    return shifts[(votes - doubt * shifts.norm(dim=-1)).argmax(1)]
 
 
 def _cells(surface: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -109,7 +109,11 @@ def _person_sized(probes: np.ndarray, body: np.ndarray) -> np.ndarray:
     ones = np.ones(len(probes))
     spread = _means(np.square(probes - _means(probes, body, ones)), body, ones)
     across, upright = np.sqrt(spread[:, 0]), np.sqrt(spread[:, 1] + spread[:, 2])
-    return np.exp(-(((upright - 0.46) / 0.17) ** 4) - ((across - 0.15) / 0.11) ** 4) * (spread[:, 1] > spread[:, 2])
+    return np.exp(-_fourth((upright - 0.46) / 0.17) - _fourth((across - 0.15) / 0.11)) * (spread[:, 1] > spread[:, 2])
+
+
+def _fourth(values: np.ndarray) -> np.ndarray:
+    return np.square(np.square(values))  # `** 4` is slow on negative numbers.
 
 
 def _spread(sources: np.ndarray, interest: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -42,12 +42,11 @@ def gather_max(values: Tensor, around: Tensor) -> Tensor:
 
 def connect(around: Tensor, rounds: int = 6) -> Tensor:
     """(N, K) links -> (N,) the lowest index in each point's group. Groups of over 2^rounds links may stay in pieces."""
-    group = torch.arange(len(around), device=around.device)
+    group, links = torch.arange(len(around), device=around.device), around.T.flatten()
     for _ in range(rounds):
-        theirs = group.take(around)
+        ours, theirs = group.repeat(around.shape[1]), group.take(links)
         # Hook the roots both ways, as links need not be mutual, then halve the paths to them.
-        hooked = group.scatter_reduce(0, group, theirs.amin(1), "amin")
-        hooked.scatter_reduce_(0, theirs.flatten(), group[:, None].expand_as(around).flatten(), "amin")
+        hooked = group.scatter_reduce(0, ours, theirs, "amin").scatter_reduce_(0, theirs, ours, "amin")
         group = hooked.take(hooked.take(group))
     return group
 
@@ -67,6 +66,11 @@ def gather_mean(values: Tensor, indices: Tensor) -> Tensor:
     """(B, N, C), (B, Q, K) -> (B, Q, C), without making the K copies."""
     bags = flat_rows(values, indices).flatten(0, 1)
     return embedding_bag(bags, values.flatten(0, 1), mode="sum").unflatten(0, indices.shape[:2]) / indices.shape[-1]
+
+
+def known_count(flags: Tensor) -> int:
+    """How many are set if that can be seen for free, as on a CPU, and otherwise all. For skipping idle work."""
+    return int(flags.sum()) if type(flags) is Tensor and flags.is_cpu else flags.numel()
 
 
 def _kernels(points: Tensor, limit: int = MAX_POINTS) -> ModuleType:

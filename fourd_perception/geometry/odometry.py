@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .flow import best_shift
-from .neighbours import nearest
+from .neighbours import known_count, nearest
 from .transforms import apply, between, from_twist, rotate
 
 TRUST_RATE = 0.1
@@ -48,7 +48,8 @@ def track(state: Odometry, footing: Tensor, guess: Tensor, tuning: Tuning) -> Od
     key_points, key_normals, support, trust = state.key.split((3, 3, 1, 1), 1)
     surface, points = footing[:, :6].contiguous(), footing[None, :, :3].contiguous()
     from_key = between(state.key_pose, guess).float()
-    if tuning is LIDAR:  # A vehicle may be at full speed from the first frame, and far beyond ICP's reach.
+    # A vehicle may be at full speed from the first frame, and far beyond ICP's reach.
+    if tuning is LIDAR and known_count(state.frames == 1):
         shift = best_shift(state.key[:, :6], support[:, 0], None, surface)[0] * (state.frames == 1)
         from_key = from_twist(torch.nn.functional.pad(-shift, (3, 0))) @ from_key
 

@@ -7,7 +7,7 @@ from typing import Any
 from . import point_labels, pointcloud
 from .bag import Bag
 from .bag_input import BagInput, Pictures
-from .labels import Span, label_at, read_labels, recording_key
+from .labels import Span, checked, label_at, read_labels, read_spans, recording_key
 from .point_labels import PointLabels
 from .recording import Frame, Recording
 from .truth import CLASSES_TOPIC, LABEL_FIELD, VELOCITY_FIELDS
@@ -22,12 +22,13 @@ class Truth:
         self.spans: dict[str, list[Span]] = {}
         self.points: PointLabels | None = None
         names = [bag.name for bag in bags]
-        if path is None:
-            for bag in (bag for bag in bags if (bag.path / ACTIONS_FILE).exists() and classes != []):
-                self.spans |= read_labels(bag.path / ACTIONS_FILE, [bag.name], classes)
-            return
         if len(set(keys := [recording_key(name) for name in names])) < len(keys):
-            raise ValueError(f"two bags are named {max(keys, key=keys.count)}, so {path} cannot tell them apart")
+            raise ValueError(f"two bags are named {max(keys, key=keys.count)}, so labels cannot tell them apart")
+        if path is None:
+            files = {bag.name: bag.path / ACTIONS_FILE for bag in bags if classes != []}
+            own = {name: [span for _, span in read_spans(file)] for name, file in files.items() if file.exists()}
+            self.spans = checked(own, classes)  # whatever name its rows give, as the folder may have been renamed
+            return
         if (path / point_labels.FOLDER).is_dir():
             self.points = PointLabels(path / point_labels.FOLDER)
         if not self.points or (path / ACTIONS_FILE).exists():

@@ -1,12 +1,16 @@
 """Our outputs as messages. The node and `fourd replay` build the same ones, from rclpy's classes or rosbags'."""
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba import boolean, float32, int32, uint32
 from PIL.ImageColor import getrgb
 from scipy.spatial.transform import Rotation
 
+from ..geometry.cloud import checked_points
+from ..geometry.compiled import for_any_layout
 from .pointcloud import DATATYPES
 from .recording import Frame
 
@@ -105,15 +109,16 @@ class ResultMessages(Messages):
     def __init__(self, make: Callable[..., Any], description: "Description") -> None:
         super().__init__(make)
         self.description = description
+        _label_filler()  # It compiles now, and not on the first frame.
         self._palette = pack_colours(np.array([getrgb(colour) for colour in description.point_classes.values()]))
 
     def model_classes(self) -> Any:
         return self.classes(self.description.name, self.description.point_classes, self.description.action_classes)
 
     def labelled_cloud(self, frame: Frame, result: "Result") -> Any:
-        records = with_points(frame.points, LABELLED)
-        records["rgb"], records["label"] = self._palette.take(result.labels), result.labels
-        records["confidence"], records["moving"] = result.confidence, result.moving
+        records, points = np.empty(len(frame.points), LABELLED), checked_points(frame.points)
+        words = records.view("<u4").reshape(len(records), -1)
+        _label_filler()(points, self._palette.view("<u4"), result.labels, result.confidence, result.moving, words)
         return self.cloud(frame.header, records, frame.height, is_dense=bool(result.valid.all()))
 
     def static_cloud(self, frame: Frame, result: "Result") -> Any:
@@ -132,3 +137,24 @@ class ResultMessages(Messages):
             class_id=self.description.action_classes.index(segment.label), start=self.time(segment.start_ns),
             end=self.time(segment.end_ns), confidence=segment.confidence, interrupted=segment.interrupted,
         )  # fmt: skip
+
+
+@functools.cache
+def _label_filler() -> Callable[..., None]:
+    return for_any_layout(_fill_labels, uint32[::1], int32[::1], float32[::1], boolean[::1], uint32[:, ::1])
+
+
+def _fill_labels(
+    points: np.ndarray,
+    palette: np.ndarray,
+    labels: np.ndarray,
+    confidence: np.ndarray,
+    moving: np.ndarray,
+    words: np.ndarray,
+) -> None:
+    """LABELLED in one pass, where NumPy would take eight."""
+    for row in range(len(points)):
+        for axis in range(3):
+            words[row, axis] = np.float32(points[row, axis]).view(np.uint32)
+        words[row, 3], words[row, 4] = palette[labels[row]], labels[row]
+        words[row, 5], words[row, 6] = np.float32(confidence[row]).view(np.uint32), moving[row]

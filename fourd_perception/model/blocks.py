@@ -1,5 +1,6 @@
 """Small layers that several parts of the network share."""
 
+import platform
 from collections.abc import Callable
 
 import torch
@@ -8,10 +9,22 @@ from torch.nn import functional
 
 HEADS = 4
 CPU_PART = 48
+MANY_VALUES = 30_000
+ONEDNN = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+class Linear(nn.Linear):
+    """On many rows, oneDNN is twice as quick as the BLAS that PyTorch would choose, at least on AMD's CPUs."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        live = ONEDNN and type(rows) is Tensor and rows.is_cpu and torch.is_inference_mode_enabled()
+        if live and rows.numel() > MANY_VALUES and rows.dtype == torch.float32:
+            return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
+        return functional.linear(rows, self.weight, self.bias)
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+    return nn.Sequential(Linear(inputs, hidden), nn.ReLU(inplace=True), Linear(hidden, outputs))
 
 
 def exact(like: Tensor) -> torch.autocast:

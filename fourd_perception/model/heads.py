@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry.neighbours import gather, nearest
-from .blocks import max_pool, mlp, squash
+from .blocks import Linear, max_pool, mlp, squash
 from .settings import NetworkSettings
 
 POINT_WIDTH = 48
@@ -36,9 +36,9 @@ class PointHead(nn.Module):
         self.radius = settings.radius
         self.token = nn.Sequential(nn.LayerNorm(settings.width), nn.Linear(settings.width, POINT_WIDTH))
         self.token_offset = nn.Linear(10, POINT_WIDTH)
-        self.token_out = nn.Sequential(nn.ReLU(), nn.Linear(POINT_WIDTH, POINT_WIDTH))
-        self.point = nn.Linear(POINT_WIDTH, POINT_WIDTH)
-        self.point_offset = nn.Linear(7, POINT_WIDTH)
+        self.token_out = nn.Sequential(nn.ReLU(), Linear(POINT_WIDTH, POINT_WIDTH))
+        self.point = Linear(POINT_WIDTH, POINT_WIDTH)
+        self.point_offset = Linear(7, POINT_WIDTH)
         self.out = mlp(2 * POINT_WIDTH, 2 * POINT_WIDTH, classes + 4)
 
     def forward(self, tokens: Tensor, surface: Tensor, flow: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry.flow import group_nearby, rigid_velocity
-from ..geometry.neighbours import gather, gather_max, group_sums, nearest
-from .blocks import TransformerLayer, distance_bias, exact, mlp
+from ..geometry.neighbours import gather, gather_max, group_sums, known_count, nearest
+from .blocks import Linear, TransformerLayer, distance_bias, exact, mlp
 from .history import Window
 from .scan_features import CHANGE_FEATURES, HEIGHT_FEATURES, SHAPE_FEATURES, change, heights, shape
 from .settings import NetworkSettings
@@ -18,6 +18,7 @@ from .tokens import MOTION_WIDTH, Tokens
 
 NEIGHBOURS = 10
 SPACINGS = (0.3, 0.8, 2.0)  # metres between a level's points, roughly; each level has a quarter of the last one's
+DOUBTFUL = -2.0  # the logit from which a point may be moving
 MOVING_SHARE = 8  # One sampled point in so many, at most, can be called moving.
 
 
@@ -31,8 +32,8 @@ class EdgeConvolution(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.theirs, self.own = nn.Linear(width, width, bias=False), nn.Linear(width, width)
-        self.offset, self.out = nn.Linear(3, width, bias=False), mlp(width, width, width)
+        self.theirs, self.own = Linear(width, width, bias=False), Linear(width, width)
+        self.offset, self.out = Linear(3, width, bias=False), mlp(width, width, width)
 
     def forward(self, features: Tensor, points: Tensor, around: Tensor) -> Tensor:
         normed = self.norm(features)
@@ -40,7 +41,7 @@ class EdgeConvolution(nn.Module):
         with exact(points):
             placed = self.offset(points)
             edges = gather_max(placed + theirs, around) - placed
-        return features + self.out((edges.to(theirs.dtype) + self.own(normed)).relu())
+        return features + self.out((edges.to(theirs.dtype) + self.own(normed)).relu_())
 
 
 class ScanHead(nn.Module):
@@ -48,10 +49,10 @@ class ScanHead(nn.Module):
         super().__init__()
         widths = _widths(settings)
         self.narrow = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(coarse), nn.Linear(coarse, fine)) for fine, coarse in pairwise(widths)
+            nn.Sequential(nn.LayerNorm(coarse), Linear(coarse, fine)) for fine, coarse in pairwise(widths)
         )
         self.mix = nn.ModuleList(EdgeConvolution(width) for width in widths[:-1])
-        self.out = nn.Sequential(nn.LayerNorm(widths[0]), nn.Linear(widths[0], classes + 1))
+        self.out = nn.Sequential(nn.LayerNorm(widths[0]), Linear(widths[0], classes + 1))
 
     def forward(self, features: Tensor, surfaces: Tensor, ages: Tensor, *pyramid: Tensor) -> tuple[Tensor, ...]:
         """As `PointHead`. The network says what moves, and geometry how fast."""
@@ -68,9 +69,9 @@ class ScanHead(nn.Module):
 
 def _move_as_wholes(moving: Tensor, surfaces: Tensor, ages: Tensor) -> tuple[Tensor, Tensor]:
     """Group the points that may be moving, and give each group one verdict and one velocity."""
-    logits, rows = moving.topk(len(moving) // MOVING_SHARE)
+    logits, rows = moving.topk(min(len(moving) // MOVING_SHARE, known_count(moving > DOUBTFUL) + 24))
     surface = surfaces[0].index_select(0, rows)
-    group = group_nearby(surface[:, :3].contiguous(), logits > -2)
+    group = group_nearby(surface[:, :3].contiguous(), logits > DOUBTFUL)
     velocity = rigid_velocity(surface, group, surfaces[1:], ages[1:])
     total, count = group_sums(torch.stack([logits, torch.ones_like(logits)], 1), group).T
     verdict = (total - 2) / count

@@ -72,6 +72,11 @@ class Client:
                 return
         raise ValueError("the node gave no answer")
 
+    def restart_publisher(self) -> None:
+        self.node.destroy_publisher(self.publisher)
+        self.publisher = self.node.create_publisher(PointCloud2, "/points", 5)
+        self.until(self.publisher.get_subscription_count)
+
     def _count(self, _: bytes) -> None:
         self._answers += 1
 

@@ -15,15 +15,18 @@ CLEAR_RADIUS = 0.55
 Part = tuple[int, tuple, tuple]  # a solid's kind, half extents and centre
 
 
-def viewpoint(rng: np.random.Generator) -> np.ndarray:
-    """The pose of a camera, from knee height to a wall bracket, that sees all of a standing person."""
+def viewpoint(rng: np.random.Generator, close: bool = False) -> np.ndarray:
+    """The pose of a camera, from knee height to a wall bracket, that sees all of a person unless `close`."""
     distance, height = rng.uniform(2.1, 4.2), rng.uniform(0.7, 1.5) if rng.random() < 0.6 else rng.uniform(0.3, 2.4)
     slack = (distance - 2) / 2
     target = np.array([0, rng.normal(0, 0.2 + 0.4 * slack), 1 + rng.normal(0, 0.05 + 0.2 * slack)])
+    if close:
+        distance, target[2] = rng.uniform([1.0, 0.9], [2.0, 1.5])
     return looking_at(np.array([-distance, 0, height]), target, rng.normal(0, 0.03))
 
 
-def furnish(rng: np.random.Generator) -> list[Solid]:
+def furnish(rng: np.random.Generator, cramped: bool = False) -> list[Solid]:
+    """In a `cramped` room, a table or a chair stands right before the person, and other things touch them."""
     back, left, right, ceiling = rng.uniform([0.5, 1.2, 1.2, 2.4], [3.5, 4, 4, 3.5])
     back *= rng.choice([1, 4], p=[0.9, 0.1])  # A hall's far wall is out of range.
     shell: list[Part] = [
@@ -43,7 +46,9 @@ def furnish(rng: np.random.Generator) -> list[Solid]:
             (x, y, 0), rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
         )
         x, y = pose[:2, 3]
-        if np.hypot(max(x, 0), y) > CLEAR_RADIUS + 0.75 * radius:  # Nothing stands between the person and the camera.
+        if (
+            np.hypot(max(x, 0), y) > CLEAR_RADIUS / (1 + cramped) + 0.75 * radius
+        ):  # Nothing stands between the person and the camera.
             colour = rng.uniform(0.1, 1, 3)
             solids += [
                 Solid(
@@ -51,6 +56,10 @@ def furnish(rng: np.random.Generator) -> list[Solid]:
                 )
                 for kind, size, at in parts
             ]
+    if cramped:
+        pose = placed((rng.uniform(-0.8, -0.5), rng.normal(0, 0.3), 0), rng.normal(0, 0.2))
+        parts = FURNITURE[rng.integers(4)](rng)
+        solids += [Solid(kind, size, BACKGROUND, np.ones(3), pose @ placed(at)) for kind, size, at in parts]
     return solids
 
 

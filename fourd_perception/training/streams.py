@@ -93,7 +93,7 @@ class StreamMaker:
         """Dwell on the clip's first or last frames, and call the person idle once they have been still for long."""
         speeds = np.nan_to_num(np.linalg.norm(clip["velocity"][0].astype(np.float32), axis=-1))
         active = np.flatnonzero((speeds > 2 * self.dataset.moving_speed).mean(1) > 0.04)
-        if not len(active):
+        if not len(active) or (clip["action"] == IGNORE).all():
             return clip
         rate, length = self.dataset.rate_hz, clip.shape[1]
         wait = int(rng.uniform(2, 4.5) * rate)

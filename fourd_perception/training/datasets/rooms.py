@@ -17,22 +17,29 @@ from . import seven_scenes
 from .dataset import Dataset
 
 CLIPS_IN_A_ROOM = 4
-REAL_SHARE = 0.2
+REAL_SHARE, AWKWARD_SHARE = 0.2, 0.3
 LEAD_IN = 3
 UPRIGHT = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])  # from MSR's axes to the room's
 MSR_DETAIL = 85  # points a metre that a person can supply without holes
 
 
 class Stage:
-    """A fixed camera in one room. Real rooms flicker, as they are drawn from several real frames in turn."""
+    """A fixed camera in one room. Real rooms flicker, as they are drawn from several real frames in turn.
 
-    def __init__(self, seed: int, backgrounds: Path | None = None) -> None:
+    On an `awkward` stage the person is too close to be seen whole, behind furniture, turned aside, or on the move.
+    """
+
+    def __init__(self, seed: int, backgrounds: Path | None = None, awkward: bool = False) -> None:
         self.rng = rng = np.random.default_rng([seed, 3])
-        self.pose = room.viewpoint(rng)
+        close, hidden, turned, walks = awkward & (np.random.default_rng([seed, 4]).random(4) < [0.4, 0.4, 0.35, 0.45])
+        self.pose = room.viewpoint(rng, close)
         width = int(min(rng.choice([100, 160, 200, 240]), MSR_DETAIL * 1.06 * -self.pose[0, 3]))
         self.camera = Camera(width, width * 3 // 4, rng)
         self.turn, self.mirrored = rng.normal(0, 0.12), rng.random() < 0.5
-        solids = room.furnish(rng)
+        solids = room.furnish(rng, cramped=hidden)
+        self.stride = rng.uniform(-1, 1, 3) * [0.5, 0.8, 0] if walks else np.zeros(3)
+        self.turn += rng.uniform(-0.8, 0.8) if turned else 0
+        self.acts = not (walks or close or abs(self.turn) > 0.5)  # Otherwise the action is not the one of its name.
         hits = cast(self.camera.rays, self.pose, solids, np.array([solid.pose for solid in solids]))
         self.depths = [np.where(hits.facing > 0.1, hits.depth, np.inf)]
         if backgrounds:
@@ -53,9 +60,12 @@ class Stage:
                 foot = np.array([*np.median(upright[:, :2], 0), np.percentile(upright[:, 2], 0.2)])
                 side = np.diag([1, -1 if self.mirrored else 1, 1, 1])
                 to_camera = np.linalg.inv(self.pose) @ placed((0, 0, 0.02), self.turn) @ side @ placed(-foot) @ UPRIGHT
-            yield self._capture(frame, np.eye(4) if to_camera is None else to_camera)
+            phase, stride = 1.4 * frame.stamp_ns / 1e9, self.stride @ self.pose[:3, :3]
+            placing = placed(stride * np.sin(phase)) @ (np.eye(4) if to_camera is None else to_camera)
+            shown = self._capture(frame, placing, 1.4 * stride * np.cos(phase))
+            yield shown if self.acts or not len(frame.points) else replace(shown, action=None)
 
-    def _capture(self, frame: Frame, to_camera: np.ndarray) -> Frame:
+    def _capture(self, frame: Frame, to_camera: np.ndarray, pace: np.ndarray) -> Frame:
         rng, behind = self.rng, self.depths[self.rng.integers(len(self.depths))]
         depth, source = self._draw(frame.points @ to_camera[:3, :3].T + to_camera[:3, 3])
         person = np.flatnonzero(depth < behind)
@@ -65,6 +75,7 @@ class Stage:
         labels, velocity = np.full(len(depth), room.BACKGROUND, np.uint8), np.zeros((len(depth), 3), np.float32)
         labels[person] = 0 if frame.labels is None else frame.labels[source[person]]
         velocity[person] = np.nan if frame.velocity is None else frame.velocity[source[person]] @ to_camera[:3, :3].T
+        velocity[person] += pace
         points = self.camera.rays.astype(np.float32) * depth[:, None]
         return replace(frame, points=points, pose=np.eye(4), labels=labels * np.isfinite(depth), velocity=velocity)
 
@@ -96,7 +107,9 @@ def with_rooms(dataset: Dataset, settings: DataSettings) -> Dataset:
         clips = [clip for clip in dataset.recordings if clip.group == subject]
         for order in np.array_split(rng.permutation(len(clips)), max(1, len(clips) // CLIPS_IN_A_ROOM)):
             seed += 1
-            stage = functools.partial(Stage, seed, real if rng.random() < REAL_SHARE else None)
+            stage = functools.partial(
+                Stage, seed, real if rng.random() < REAL_SHARE else None, rng.random() < AWKWARD_SHARE
+            )
             for clip in [*(clips[index] for index in order), *[None] * (rng.random() < 0.4)]:
                 lead_in = LEAD_IN * int(clip is not None and rng.random() < 0.8)
                 frames = functools.partial(_staged, stage, clip, lead_in, dataset.rate_hz)
