@@ -6,7 +6,7 @@ NAME = "fourd_perception"
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.2.0",
     description="Live point classes, motion and actions from point cloud streams",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -25,7 +25,7 @@ setup(
         "huggingface_hub",
         "jinja2>=3",
         "lz4",
-        "mcap>=1.4",
+        "mcap>=1.6",
         "numba>=0.59",
         "numpy>=1.23",
         "pillow>=10.1",
@@ -37,8 +37,10 @@ setup(
         "tensorboard",
         "torch>=2.3",
         "tqdm",
+        "transforms3d>=0.4.2",  # for tf_transformations; the one from apt fails under NumPy 2
         "zstandard",
     ],
+    extras_require={"bench": ["kiss-icp", "pyarrow"]},
     entry_points={
         "console_scripts": [
             f"fourd = {NAME}.cli:main",

@@ -98,9 +98,7 @@ def main() -> int:
                 print(f"| {index:,} | {median:.1f} | {worst:.1f} | {resident_mb(process.pid):.0f} |", flush=True)
                 times.clear()
     whole = soak.numbers == list(range(len(soak.numbers)))
-    print(
-        f"{arguments.frames // FAULT_EVERY} faults in {time.monotonic() - start:.0f} s; {unanswered} unanswered"
-    )
+    print(f"{arguments.frames // FAULT_EVERY} faults in {time.monotonic() - start:.0f} s; {unanswered} unanswered")
     print(f"{len(soak.numbers)} segments, {'each heard once' if whole else 'SOME LOST OR REPEATED'}")
     return int(not whole or unanswered > 0)
 

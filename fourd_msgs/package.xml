@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>fourd_msgs</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Messages of fourd_perception: actions, action segments and class lists.</description>
   <maintainer email="maintainers@example.org">The fourd_perception maintainers</maintainer>
   <license>Apache-2.0</license>

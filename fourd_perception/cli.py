@@ -108,7 +108,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         nargs="+",
         metavar="FILE_OR_DIR",
-        help=".csv, .eaf, .json, .txt, or a folder of point labels",
+        help=".csv, .eaf, .json, .txt, .label or .png masks",
     )
     add("--export", type=Path, metavar="DIR", help="the folder from `fourd label export`")
     add("--classes", type=Path, metavar="TXT", help="lines of a number and a name (default: the export's classes.txt)")

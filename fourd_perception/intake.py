@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .geometry.cloud import Axes, ValidPoints, axes_rotation, checked_points, valid_points
+from .geometry.cloud import MIN_POINTS, Axes, ValidPoints, axes_rotation, checked_points, valid_points
 from .geometry.suitability import UnsuitedError, glance, guess_axes, wrong_scale, wrong_view
+from .io.recording import Frame
 
 MAX_SWEEP_S = 1.0
 
@@ -27,10 +28,10 @@ class Intake:
         )
         self._use(model_axes if axes in (None, "auto") else axes or "")
 
-    def check(self, points: np.ndarray, pose: np.ndarray | None, times: np.ndarray | None, fresh: bool) -> Cloud:
+    def check(self, frame: Frame, fresh: bool) -> Cloud:
         """Automatic axes are settled by a `fresh` stream's first cloud."""
-        points = checked_points(points)
-        few = glance(points)
+        points, pose, times = checked_points(frame.points), frame.pose, frame.times
+        few = glance(points) if frame.lead is None else frame.lead
         if self._automatic and fresh and len(few):
             self._use(guess_axes(few))
         mismatch = wrong_scale(few, *self.range_m)
@@ -42,6 +43,9 @@ class Intake:
             raise
         if self.forward_view:
             mismatch = mismatch or wrong_view(few, self.axes)
+            if frame.lead is not None and not mismatch:  # What another sensor sees to the sides and behind is left out.
+                ahead = valid.points[:, 2] > np.abs(valid.points[:, :2]).max(1) / 2
+                valid = ValidPoints(valid.points[ahead], valid.rows[ahead]) if ahead.sum() >= MIN_POINTS else valid
         pose = None if pose is None else _checked_pose(pose) @ self._turn.T
         return Cloud(valid, pose, None if times is None else _checked_times(times, len(points), valid.rows), mismatch)
 

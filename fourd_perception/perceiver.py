@@ -50,10 +50,24 @@ class Perceiver:
         `pose` is the sensor's in any fixed frame; without it the motion is estimated. `times` are each point's
         seconds from the stamp. A frame that cannot be used raises ValueError, and changes nothing.
         """
+        return self.take(Frame(points, int(stamp_ns), pose, times=times))
+
+    def take(self, frame: Frame) -> Result:
+        """`step`, as bags and the node call it."""
+        if frame.fault:
+            raise ValueError(frame.fault)
+        if frame.header is not None and frame.header.frame_id != self._frame_id:
+            self.end_stream(f"the frame changed from {self._frame_id!r} to {frame.header.frame_id!r}")
+            self._frame_id = frame.header.frame_id
+
         # Check everything before changing anything.
-        cloud, stamp_ns = self._intake.check(points, pose, times, fresh=self._stream is None), int(stamp_ns)
+        cloud, stamp_ns, count = (
+            self._intake.check(frame, fresh=self._stream is None),
+            frame.stamp_ns,
+            len(frame.points),
+        )
         if cloud.mismatch:
-            return unlabelled(len(points), self.action_classes, self.finished(), self.stream_id, cloud.mismatch)
+            return unlabelled(count, self.action_classes, self.finished(), self.stream_id, cloud.mismatch)
 
         # A rewind, a long gap or a jump of the pose ends the stream, and this frame begins the next.
         if self._stream and (cause := self._stream.break_before(stamp_ns, cloud.pose)):
@@ -66,7 +80,7 @@ class Perceiver:
         picks, expected, known = stream.pick(valid.points, stamp_ns, expected, cloud.pose is not None)
 
         # Sample, track the sensor, update the scene memory and read it. Then carry the answers to every point.
-        carrier = Carrier(valid, len(points))
+        carrier = Carrier(valid, count)
         outputs = self._engine.run(picks.candidates, expected, known, stream.seconds(stamp_ns), carrier.begin)
         per_point = carrier.finish(outputs, self._intake.rotation)
         if not (summary := outputs.to_host()):
@@ -81,15 +95,6 @@ class Perceiver:
             self._keep(self._decoder.push(summary.scores, summary.onset, stamp_ns))
         sensor_pose = self._intake.in_sensor_axes(stream.pose)
         return Result(sensor_pose, action, scores, self.finished(), self.stream_id, per_point)
-
-    def take(self, frame: Frame) -> Result:
-        """`step`, for a frame from a bag or a topic."""
-        if frame.fault:
-            raise ValueError(frame.fault)
-        if frame.header is not None and frame.header.frame_id != self._frame_id:
-            self.end_stream(f"the frame changed from {self._frame_id!r} to {frame.header.frame_id!r}")
-            self._frame_id = frame.header.frame_id
-        return self.step(frame.points, frame.stamp_ns, frame.pose, frame.times)
 
     def flush(self) -> list[Segment]:
         """End the stream, and return the segments not yet reported. The next frame begins a new one."""

@@ -115,7 +115,7 @@ def test_one_cut_short_is_read_up_to_the_damage(tmp_path, kind):
     clouds, notes = read(path)
     assert COUNT // 3 <= len(clouds) < COUNT
     np.testing.assert_array_equal(clouds, CLOUDS[: len(clouds)])
-    assert "damaged" in notes[0]
+    assert "to its end" in notes[0]
 
 
 def test_a_crashed_sqlite_recorders_log_is_read_and_left_alone(tmp_path):
@@ -197,3 +197,10 @@ def test_other_peoples_bags(real, tmp_path, capsys, name, model, outcome):
     assert fourd("replay", path, "--model", model, "--out", tmp_path) == ("unpack" in outcome)
     assert outcome in "".join(capsys.readouterr())
     assert fourd("inspect", path) == ("unpack" in outcome)
+
+
+def test_a_missing_split_is_reported(tmp_path):
+    path = split_without_metadata(tmp_path / "bag")
+    names = [f"bag_{part}.db3" for part in range(13)]
+    (path / "metadata.yaml").write_text(f"rosbag2_bagfile_information: {{relative_file_paths: {names}}}")
+    assert read(path)[1] == ["bag_12.db3 could not be read to its end: it is missing"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import SENSORS, fourd, in_frame, messages, write_bag
 
+from fourd_perception import Perceiver
 from fourd_perception.io.bag import Bag
 from fourd_perception.io.bag_input import BagInput
 from fourd_perception.io.input_settings import InputSettings
@@ -155,3 +156,17 @@ def test_inspect_names_each_fault_with_its_fix(frames, tmp_path, capsys):
 def test_inspect_finds_no_fault_in_a_sound_bag(bag, capsys):
     assert fourd("inspect", bag) == 0
     assert "No faults found" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", ["tabletop", "lidar"])
+def test_a_camera_merged_with_a_lidar_keeps_the_cameras_axes(frames, tmp_path, model):
+    around = np.random.default_rng(0).normal(size=(30000, 3)).astype("f4")
+    around *= 3.5 / np.linalg.norm(around, axis=1, keepdims=True)
+    records = (
+        clouds(times=[1000], points=frames[0].points) + clouds("/b", "b", [1010], around) + static("b", parent="a")
+    )
+    perceiver = Perceiver.load(model, "cpu", "auto")
+    result = perceiver.take(read(tmp_path, records, extra_topics="/b")[0][0])
+    assert (perceiver.axes, result.mismatch) == ("optical", "")
+    assert result.valid[:19200].mean() > 0.8
+    assert (result.valid[19200:].mean() > 0.99) == (model == "lidar")

@@ -70,8 +70,10 @@ def best_shift(surface: Tensor, weights: Tensor, group: Tensor | None, other: Te
     """
     side = 2 * SHIFT_STEPS + 1
     filled = surface.new_zeros(LAYERS, SHIFT_CELLS + side, SHIFT_CELLS + side)
-    filled[:, SHIFT_STEPS:, SHIFT_STEPS:].index_put_(_cells(other), (other[:, 5].abs() < STEEP).float(), True)
-    votes = filled.unfold(1, side, 1).unfold(2, side, 1)[_cells(surface)].flatten(1).clamp_max_(1)
+    layer, x, y = _cells(other)
+    places = (layer * filled.shape[1] + x + SHIFT_STEPS) * filled.shape[2] + y + SHIFT_STEPS
+    filled.view(-1).scatter_reduce_(0, places, (other[:, 5].abs() < STEEP).float(), "amax")
+    votes = filled.unfold(1, side, 1).unfold(2, side, 1)[_cells(surface)].flatten(1)
     weights = weights * (surface[:, 5].abs() < STEEP)
     votes = weights[None] @ votes if group is None else group_sums(votes.mul_(weights[:, None]), group)
     steps = torch.arange(SHIFT_STEPS, -SHIFT_STEPS - 1, -1, device=surface.device) * SHIFT_STEP

@@ -45,7 +45,7 @@ def sample_surface(candidates: Tensor, count: int, focused: bool = False) -> Sam
     return Sample(indices[0], surface, _crowding(points, nearest(points, points, 5)), footing)
 
 
-def _even_footing(candidates: Tensor, *planes: Tensor) -> Tensor:
+def _even_footing(candidates: Tensor, planes: Tensor, offsets: Tensor) -> Tensor:
     """For a sample that is mostly of what moves: the evenly drawn candidates instead, smoothed, less those in focus."""
     cloud, stride = candidates[None, ::2, :3].contiguous(), 2 * max(1, len(candidates) // 1024)
     points, boost = candidates[None, ::stride, :3].contiguous(), candidates[None, ::stride, 3:]
@@ -53,7 +53,7 @@ def _even_footing(candidates: Tensor, *planes: Tensor) -> Tensor:
     normals, roughness = fit_planes(cloud, around, -points)
     points = points - ((points - gather_mean(cloud, around)) * normals).sum(-1, keepdim=True) * normals
     weights = (boost < 0.05) / (1 + (roughness[..., None] / 0.05).square())
-    return torch.cat([points, _steadied(points, normals, *planes, 0.97), weights, torch.ones_like(weights)], -1)[0]
+    return torch.cat([points, _steadied(points, normals, planes, offsets, 0.97), weights, torch.ones_like(weights)], -1)[0]
 
 
 def _steadied(points: Tensor, own: Tensor, normals: Tensor, offsets: Tensor, alike: float = 0.7) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.suitability import glance
 from . import images, pointcloud
 from .input_settings import InputSettings
 from .poses import NotYetError, OdometryTrack, PoseTree, read_extrinsics
@@ -24,6 +25,7 @@ class Assembler:
         self.lookup: Callable[[str, str, int], np.ndarray] = self.tree.lookup
         self.infos: dict[int, Any] = {}  # by the depth image's place in a group
         self._main_frame: str | None = None
+        self._lead: np.ndarray | None = None
 
     def assemble(self, group: list[Any]) -> Frame:
         """Raises ValueError, which is a NotYetError if waiting may help."""
@@ -37,6 +39,8 @@ class Assembler:
         present = [(index, message) for index, message in enumerate(group) if message is not None]
         placings = [self._between(header.frame_id, m.header.frame_id, stamp) for _, m in present]
         parts = [self._read(*item) for item in present]
+        if index == 0 and len(group) > 1:
+            self._lead = glance(parts[0][0])
         if len(parts) == 1 and header.frame_id == first.header.frame_id:
             (points, times, height), *_ = parts
             return Frame(points, stamp, pose, times=times, header=header, height=height)
@@ -49,7 +53,7 @@ class Assembler:
                 clouds.append(points @ placing[:3, :3].T.astype(np.float32) + placing[:3, 3].astype(np.float32))
             later = (pointcloud.stamp_ns(message) - stamp) / 1e9
             offsets.append(np.full(len(points), later) if times is None else (times + later).clip(-1, 1))
-        return Frame(np.concatenate(clouds), stamp, pose, times=np.concatenate(offsets), header=header)
+        return Frame(np.concatenate(clouds), stamp, pose, times=np.concatenate(offsets), lead=self._lead, header=header)
 
     def _read(self, index: int, message: Any) -> tuple[np.ndarray, np.ndarray | None, int]:
         if hasattr(message, "point_step"):

@@ -15,6 +15,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from . import storage
+from .files import read_yaml
 from .storage import Storage, Topic
 
 CLOUD, IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
@@ -51,6 +52,7 @@ class Bag:
         self.files = bag_files(self.path) if self.path.is_dir() else [self.path]
         if not self.files:
             raise ValueError(f"cannot read {self.path} as a bag: it holds no .mcap, .db3 or .bag file")
+        self.damage |= dict.fromkeys(self._missing_splits(), "it is missing")
         self._unindexed: list[Storage] = []
         self._stores, counts = list[Storage](), Counter[Topic]()
         for file in self.files:
@@ -72,7 +74,7 @@ class Bag:
         return next((name for name in self.topics if name.strip("/") == wanted.strip("/") and self.counts[name]), None)
 
     def faults(self) -> list[str]:
-        return [f"{name} is damaged, and was read as far as it goes: {cause}" for name, cause in self.damage.items()]
+        return [f"{name} could not be read to its end: {cause}" for name, cause in self.damage.items()]
 
     def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
         """Each sound message, after the time at which it was recorded."""
@@ -89,6 +91,15 @@ class Bag:
         for store in self._stores if any(self.counts.get(name) for name in wanted) else ():
             found = store.scan() if store in self._unindexed else store.read(wanted)
             yield from (record for record in self._up_to_damage(store, found) if record[0].name in wanted)
+
+    def _missing_splits(self) -> list[str]:
+        try:
+            listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
+            names = [Path(name).name for name in listed]
+        except (OSError, ValueError, KeyError, TypeError):
+            return []
+        present = {BAG_FILE.sub("", file.name) for file in self.files}
+        return [name for name in names if len(names) > len(present) and BAG_FILE.sub("", name) not in present]
 
     def _count(self, store: Storage) -> dict[Topic, int]:
         try:

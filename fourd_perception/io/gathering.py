@@ -56,7 +56,7 @@ class Gatherer:
 
     def add(self, index: int, message: Any, now: float) -> None:
         """`now` is when it arrived, in seconds."""
-        if not self._heard or now - self._now > SILENT_S:  # After a silence of all, each has a fresh chance.
+        if not self._heard or now - self._now > 2 * SILENT_S:  # After a silence of all, each has a fresh chance.
             patience = [heard.patience for heard in self._heard] or [SILENT_S] * len(self.topics)
             self._heard, self._delivered_at = [_Heard(now, None, wait) for wait in patience], now
         last, stamp, self._now = self._heard[index], stamp_ns(message), now

@@ -33,7 +33,8 @@ class Span(NamedTuple):
 
 def canonical(name: str) -> str:
     """Names that differ only in case, width, spaces, hyphens or a final stop are one name."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().rstrip(".").casefold())
+    name = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFKC", name))
+    return re.sub(r"[\s_-]+", "_", name.strip().rstrip(".").casefold())
 
 
 def label_at(spans: Sequence[Span], seconds: float) -> str | None:
@@ -127,7 +128,7 @@ def _cell(value: str | float) -> str:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    lines = read_text(path).replace("\0", "").splitlines()
+    lines = read_text(path).replace("\0", "").splitlines(keepends=True)
     above, separator, header = _find_header(path, lines)
     if (longest := max(map(len, lines))) > MAX_LINE:
         raise ValueError(f"{path} has a line of {longest:,} characters; the limit is {MAX_LINE:,}")

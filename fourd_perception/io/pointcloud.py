@@ -1,5 +1,6 @@
 """PointCloud2 to arrays. It reads rclpy's messages and rosbags' alike."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,8 @@ def _row_step(cloud: Any) -> int:
     packed = cloud.width * cloud.point_step
     if cloud.row_step >= packed and cloud.row_step * cloud.height == len(cloud.data):
         return cloud.row_step
-    if packed * cloud.height == len(cloud.data):  # Some drivers leave row_step wrong.
+    if packed * cloud.height == len(cloud.data):
+        warnings.warn("a cloud's row_step disagrees with its data, whose rows are taken as packed", stacklevel=1)
         return packed
     raise ValueError(
         f"its {len(cloud.data)} bytes of data do not make {cloud.height} rows of {cloud.width} points "

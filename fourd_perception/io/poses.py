@@ -103,7 +103,12 @@ def read_extrinsics(path: Path) -> PoseTree:
             fields = {str(key).lower(): value for key, value in entry.items()}
             parent, child = str(fields.pop("parent")), str(fields.pop("child"))
             xyz, rpy = (np.array(fields.pop(key, (0, 0, 0)), float).reshape(3) for key in ("xyz", "rpy"))
-            if fields or not np.isfinite([xyz, rpy]).all() or child.lstrip("/") in tree.static:
+            if (
+                fields
+                or None in entry.values()
+                or not np.isfinite([xyz, rpy]).all()
+                or child.lstrip("/") in tree.static
+            ):
                 raise ValueError
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ValueError(

@@ -19,6 +19,7 @@ class Frame:
     image: np.ndarray | None = None  # (H, W, 3) uint8
     intrinsics: np.ndarray | None = None  # (3, 4) from the sensor's frame to the image's pixels
     times: np.ndarray | None = None  # (N,) each point's seconds from the stamp
+    lead: np.ndarray | None = None  # if it is merged: a few of the first sensor's points, which show its axes
     header: Any = None  # if it came from a message
     height: int = 1  # rows, if the cloud is organised
     fault: str = ""  # why the message could not be read

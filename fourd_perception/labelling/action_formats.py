@@ -58,17 +58,17 @@ def read_label_studio(path: Path, find: Find) -> Spans:
                     f"{where} has {len(done)} annotations; mark one as the ground truth, or delete the rest"
                 )
             for region in (region for annotation in done for region in annotation["result"]):
-                if region["type"] == "timelinelabels":
+                if "timelinelabels" in region.get("value", ()):
                     yield from _regions(region["value"], export, f"{where}, region {region.get('id')}")
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not whole JSON: {error}") from None
-    except (KeyError, TypeError, AttributeError, OverflowError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not Label Studio's JSON export (nor will JSON-MIN do): {error!r}") from None
 
 
 def _regions(value: dict, export: Exported, where: str) -> Spans:
     for frames in value["ranges"]:
-        first, last = int(frames["start"]), int(frames["end"])
+        first, last = (_frame_number(frames[key], where) for key in ("start", "end"))
         if not 0 <= first <= last <= export.frames + 1:
             raise ValueError(f"{where}: the video has {export.frames} frames, not {last}; use its label_studio.xml")
         for label in value["timelinelabels"] or [""]:
@@ -76,6 +76,12 @@ def _regions(value: dict, export: Exported, where: str) -> Spans:
                 export.name,
                 Span(export.at_frame(max(first - 1, 0)), export.at_frame(min(last, export.frames)), str(label), where),
             )
+
+
+def _frame_number(value: object, where: str) -> int:
+    if not re.fullmatch(r"\d{1,9}(\.0*)?", str(value).strip()):
+        raise ValueError(f"{where}: {value!r} is not a frame's number")
+    return int(float(str(value)))
 
 
 def read_text_export(path: Path, find: Find) -> Spans:

@@ -14,18 +14,19 @@ from ..io.labelled_bags import ACTIONS_FILE
 from ..io.labels import Span, checked, read_spans, recording_key, write_labels
 from ..names import UNLABELLED
 from .action_formats import READERS, file_stem
-from .exported import Exported, exports_in
+from .exported import FRAMES, Exported, exports_in
 from .point_formats import read_scan_labels
 
 POINT_SUFFIXES = (".label", ".png")
 
 
 def import_labels(paths: Sequence[Path], export: Path | None, classes: Path | None, out: Path) -> str:
-    """Each path is a file of actions, or a folder with `.label` files or masks. Returns what was found."""
+    """Each path is a file, or a folder of them. Returns what was found."""
     require_empty(out)
     finder = _Finder(export)
-    spans = _read_actions([path for path in paths if not path.is_dir()], finder)
-    scans = [scan for folder in paths if folder.is_dir() for scan in _point_files(folder)]
+    files = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
+    scans = [file for file in files if file.suffix.lower() in POINT_SUFFIXES]
+    spans = _read_actions([file for file in files if file.suffix.lower() not in POINT_SUFFIXES], finder)
     out.mkdir(parents=True, exist_ok=True)
     try:
         found = [_write_points(scans, finder, classes, out / point_labels.FOLDER)] if scans else []
@@ -70,11 +71,14 @@ def _read_actions(paths: list[Path], find: _Finder) -> dict[str, list[Span]]:
     return checked(spans)
 
 
-def _point_files(folder: Path) -> list[Path]:
-    files = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in POINT_SUFFIXES]
-    if not (files := [path for path in files if path.parent.name != "image_2" and not path.name.startswith(".")]):
-        raise FileNotFoundError(f"{folder} holds no .label files, and no .png masks")
-    return files
+def _files_in(folder: Path) -> list[Path]:
+    """Its point labels or, if it has none, its files of actions."""
+    files = [path for path in sorted(folder.rglob("*")) if path.parent.name != "image_2" and path.name[0] != "."]
+    scans = [path for path in files if path.suffix.lower() in POINT_SUFFIXES]
+    actions = [path for path in files if path.suffix.lower() in (".csv", *READERS) and path.name != "mapping.txt"]
+    if not scans and (not actions or any(path.name == FRAMES for path in actions)):
+        raise FileNotFoundError(f"{folder} holds no .label files, no .png masks and no files of actions")
+    return scans or actions
 
 
 def _write_points(files: list[Path], find: _Finder, classes: Path | None, out: Path) -> str:

@@ -33,7 +33,7 @@ class PointHead(nn.Module):
 
     def __init__(self, settings: NetworkSettings, classes: int) -> None:
         super().__init__()
-        self.radius = settings.radius
+        self.radius, self.width = settings.radius, POINT_WIDTH
         self.token = nn.Sequential(nn.LayerNorm(settings.width), nn.Linear(settings.width, POINT_WIDTH))
         self.token_offset = nn.Linear(10, POINT_WIDTH)
         self.token_out = nn.Sequential(nn.ReLU(), Linear(POINT_WIDTH, POINT_WIDTH))
@@ -41,8 +41,8 @@ class PointHead(nn.Module):
         self.point_offset = Linear(7, POINT_WIDTH)
         self.out = mlp(2 * POINT_WIDTH, 2 * POINT_WIDTH, classes + 4)
 
-    def forward(self, tokens: Tensor, surface: Tensor, flow: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns class logits (F, S, classes), the logit of moving (F, S) and the velocity (F, S, 3) in m/s."""
+    def forward(self, tokens: Tensor, surface: Tensor, flow: Tensor) -> tuple[Tensor, ...]:
+        """Returns class logits (F, S, classes), the logit of moving (F, S), m/s (F, S, 3), and the last features."""
         points, normals = surface[..., :3].contiguous(), surface[..., 3:]
         near = nearest(points, points[:, : tokens.shape[1]], 3)
         own = torch.cat([normals, describe_velocity(flow)], -1)[:, :, None].expand(-1, -1, 3, -1)
@@ -58,4 +58,4 @@ class PointHead(nn.Module):
         local = max_pool(gather(self.point(features), near) + self.point_offset(edges))
 
         out = self.out(torch.cat([features, local], -1)).float()
-        return out[..., :-4], out[..., -4], TYPICAL_SPEED * self.radius * out[..., -3:]
+        return out[..., :-4], out[..., -4], TYPICAL_SPEED * self.radius * out[..., -3:], local

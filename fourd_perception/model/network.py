@@ -28,7 +28,9 @@ class Prediction(NamedTuple):
     point_class: Tensor  # (F, S, classes - 1) logits; `unlabelled` is never predicted
     moving: Tensor  # (F, S) logit
     velocity: Tensor  # (F, S, 3) m/s
-    frames: FrameFeatures  # for the teacher
+    # For the teacher:
+    points: Tensor  # (F, S, C)
+    frames: FrameFeatures
 
 
 class Network(nn.Module):
@@ -62,6 +64,6 @@ class Network(nn.Module):
         tokens, scene = self.memory(state.scene, local, window)
         features, past = self.timeline(tokens, state.past, window)
         action, onset = self.action_head(features.summary)
-        point_class, moving, velocity = self.point_head(*(field[labelled] for field in (tokens, *local.detail)))
-        prediction = Prediction(action, onset, point_class, moving, velocity, features)
+        per_point = self.point_head(*(field[labelled] for field in (tokens, *local.detail)))
+        prediction = Prediction(action, onset, *per_point, features)  # type: ignore[call-arg]
         return prediction, State(history, digests, scene, past)

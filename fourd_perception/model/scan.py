@@ -48,6 +48,7 @@ class ScanHead(nn.Module):
     def __init__(self, settings: NetworkSettings, classes: int) -> None:
         super().__init__()
         widths = _widths(settings)
+        self.width = widths[0]
         self.narrow = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(coarse), Linear(coarse, fine)) for fine, coarse in pairwise(widths)
         )
@@ -62,9 +63,9 @@ class ScanHead(nn.Module):
         out = self.out(features).float()
         moving = torch.where(ages[:, 1:2] > 0, out[..., -1], -10)  # A stream's first scan shows no motion.
         if self.training:
-            return out[..., :-1], moving, torch.zeros_like(surfaces[:, 0, :, :3])
+            return out[..., :-1], moving, torch.zeros_like(surfaces[:, 0, :, :3]), features
         frames = [_move_as_wholes(*frame) for frame in zip(moving, surfaces, ages, strict=True)]
-        return out[..., :-1], *(torch.stack(field) for field in zip(*frames, strict=True))
+        return out[..., :-1], *(torch.stack(field) for field in zip(*frames, strict=True)), features
 
 
 def _move_as_wholes(moving: Tensor, surfaces: Tensor, ages: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -81,8 +82,7 @@ class Preparer:
         imager, began_s, faults = None, 0.0, Counter[str]()
         for frame in recording.frames():
             try:
-                posed = dataset.clips or dataset.posed
-                cloud = intake.check(frame.points, frame.pose if posed else None, frame.times, fresh=stream is None)
+                cloud = intake.check(frame if dataset.clips or dataset.posed else replace(frame, pose=None), not stream)
                 if cloud.mismatch:
                     raise UnsuitedError(cloud.mismatch)
                 if stream and stream.break_before(frame.stamp_ns, cloud.pose):

@@ -42,7 +42,7 @@ def finetune(request: Request, out: Path, deadline: float, device: str = "auto",
     """`deadline` is on the monotonic clock."""
     base = load_model(request.base)[0]
     dataset, truth, pictured = bags.open_bags(request.sources, request.labels, request.base, base, request.axes)
-    recipe = _recipe(out.resolve().name, request.base, base, dataset, pictured, device).overridden([*request.overrides])
+    recipe = _recipe(out.resolve().name, request, base, dataset, pictured, device).overridden([*request.overrides])
     held_out, cache = _hold_out(dataset.recordings, truth), cache or out / "cache"
     if base.network.backbone == "scan" and not dataset.new_actions:
         dataset.recordings += bags.rehearsals()
@@ -72,7 +72,8 @@ def finetune(request: Request, out: Path, deadline: float, device: str = "auto",
     save_model(out, *load_model(out / "last"))
 
 
-def _recipe(name: str, init: str, base: Description, dataset: Dataset, pictured: bool, device: str) -> Recipe:
+def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pictured: bool, device: str) -> Recipe:
+    init, own_weights = request.base, any(text.startswith("teacher.weights=") for text in request.overrides)
     scan, size = base.network.backbone == "scan", base.network.radius / 0.15
     head_only = bool(base.action_classes) and not dataset.new_actions  # The actions then stay exactly as they were.
     tasks = ["semantic_segmentation"] * (len(dataset.point_classes) > 1) + ["action_segmentation"] * bool(
@@ -93,7 +94,8 @@ def _recipe(name: str, init: str, base: Description, dataset: Dataset, pictured:
         values |= {"chunk": 2, "streams": 3, "label_every": 1, "overlap_weight": 1}
     elif not dataset.new_actions:
         values |= {"chunk": 4, "label_every": 1, "overlap_weight": 1}
-    if pictured and not head_only and _has_teacher_weights():
+    wanted = pictured and not head_only and "teacher.kind=none" not in request.overrides
+    if wanted and (own_weights or _has_teacher_weights()):
         small = (
             {"stages": 2, "trunk_rate": 0, "image_size": 64, "streams": 2}
             if choose_device(device).type == "cpu"

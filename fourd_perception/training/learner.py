@@ -27,7 +27,11 @@ class Learner(nn.Module):
             _match_classes(self.network, description, network, base)
         if recipe.point_head_only:
             self.network.requires_grad_(False).point_head.requires_grad_(True)
-        self.teacher = Teacher(recipe.teacher, description) if recipe.teacher.kind != "none" else None
+        self.teacher = (
+            Teacher(recipe.teacher, description, self.network.point_head.width)
+            if recipe.teacher.kind != "none"
+            else None
+        )
         self.register_buffer("class_weights", class_weights, persistent=False)
 
     def forward(self, batch: dict[str, Tensor], state: State, step: int) -> tuple[dict[str, Tensor], State]:
@@ -59,6 +63,7 @@ class Learner(nn.Module):
                 FrameFeatures(*(field[shown] for field in prediction.frames)),
                 self.network.timeline.transformer,
                 self.class_weights,
+                prediction.points,
             )
         return losses, state
 

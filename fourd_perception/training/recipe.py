@@ -66,6 +66,7 @@ class TeacherSettings(Settings):
     contrast_weight: NonNegativeFloat = 0.5
     gradient_image_weight: NonNegativeFloat = 0.5
     point_image_weight: NonNegativeFloat = 0.5
+    pixel_weight: NonNegativeFloat = 0.0  # ours: each point in view must predict the image's feature at its pixel
 
 
 class Recipe(Settings):
@@ -98,6 +99,8 @@ class Recipe(Settings):
     def _check(self) -> "Recipe":
         if self.clip_frames and "action_segmentation" in self.tasks:
             raise ValueError("tasks may hold clip_recognition or action_segmentation, not both")
+        if self.teacher.pixel_weight and self.label_every > 1:
+            raise ValueError("teacher.pixel_weight needs label_every: 1")
         if self.teacher.gradient_stride >= self.chunk:
             raise ValueError("teacher.gradient_stride must be less than chunk")
         return self

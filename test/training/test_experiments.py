@@ -76,7 +76,7 @@ def test_semantickitti(recipe, kitti_files, cache, tmp_path):
 
 def test_lidar_trains_on_remixes_and_streets(recipe, kitti_files, cache, tmp_path):
     train(
-        recipe("lidar", "teacher.kind=x4d", "data.remixes=3", *BRIEFLY, *SMALL_SCAN),
+        recipe("lidar", "teacher.kind=x4d", "data.remixes=3", "teacher.pixel_weight=1", *BRIEFLY, *SMALL_SCAN),
         kitti_files,
         tmp_path,
         "cpu",

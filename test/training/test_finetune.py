@@ -83,8 +83,7 @@ def test_a_lidar_model_learns_an_outdoor_teams_classes(tmp_path, monkeypatch):
     assert scores(tmp_path / "out")["miou"] > 80
 
 
-def test_it_keeps_to_the_minutes_and_uses_the_teacher_when_there_is_rgb(bag, tmp_path, monkeypatch):
-    monkeypatch.setattr("fourd_perception.training.finetune._has_teacher_weights", lambda: True)
+def test_it_keeps_to_the_minutes_and_uses_the_teacher_when_there_is_rgb(bag, tmp_path):
     options = "--minutes", 0.05, "--set", "teacher.weights=null", "streams=2"
     assert fourd("train", "--data", bag, "--from", "tabletop", "--out", tmp_path, *options) == 0
     assert '"kind": "x4d"' in (tmp_path / "run.json").read_text()

@@ -18,7 +18,7 @@ PROJECTED_WIDTH = 64
 
 
 class Teacher(nn.Module):
-    def __init__(self, settings: TeacherSettings, description: Description) -> None:
+    def __init__(self, settings: TeacherSettings, description: Description, point_width: int) -> None:
         super().__init__()
         self.settings = settings
         self.branch = (GradientAwareTransformer if settings.kind == "x4d" else PlainImageBranch)(settings)
@@ -31,11 +31,17 @@ class Teacher(nn.Module):
             nn.ReLU(),
             nn.Conv2d(32, max(1, len(description.point_classes) - 1), 1),
         )
+        self.to_pixel = nn.Sequential(nn.LayerNorm(point_width), mlp(point_width, MAP_WIDTH, MAP_WIDTH))
         names = ("correlation", "gradient", "image", "points", "fused")
         self.project = nn.ModuleDict({name: mlp(FRAME_WIDTH, FRAME_WIDTH, PROJECTED_WIDTH) for name in names})
 
     def forward(
-        self, batch: dict[str, Tensor], points: FrameFeatures, shared: TransformerLayer, class_weights: Tensor
+        self,
+        batch: dict[str, Tensor],
+        points: FrameFeatures,
+        shared: TransformerLayer,
+        class_weights: Tensor,
+        each_point: Tensor,
     ) -> dict[str, Tensor]:
         """Weighted losses. `points` are the point branch's frame features, and `shared` is its last transformer."""
         settings, project = self.settings, self.project
@@ -51,10 +57,13 @@ class Teacher(nn.Module):
         shown = (pixels.abs() < 1).all(-1).flatten(0, 1)
         if (labels := batch["label"].flatten(0, 1) * shown).any():
             maps = self.semantic_head(features.maps + self.condition(summaries).flatten(0, 1)[..., None, None])
-            at_points = functional.grid_sample(
-                maps.float(), pixels.flatten(0, 1).nan_to_num()[:, None], align_corners=False
+            losses["image_point"] = settings.image_weight * point_loss(_at(maps, pixels), labels, class_weights)
+        if settings.pixel_weight and shown.any():
+            wanted = _at(features.maps.detach(), pixels)[shown]
+            guessed = self.to_pixel(each_point[: len(shown)][shown]).float()
+            losses["pixel"] = (
+                settings.pixel_weight * (1 - functional.cosine_similarity(guessed, wanted - wanted.mean(0))).mean()
             )
-            losses["image_point"] = settings.image_weight * point_loss(at_points[:, :, 0].mT, labels, class_weights)
         if settings.kind != "x4d":
             return losses
 
@@ -74,6 +83,12 @@ class Teacher(nn.Module):
             "gradient_image": settings.gradient_image_weight * gradient_image,
             "point_image": settings.point_image_weight * point_image,
         }
+
+
+def _at(maps: Tensor, pixels: Tensor) -> Tensor:
+    """(F, C, h, w), (B, T, S, 2) -> (F, S, C)."""
+    places = pixels.flatten(0, 1).nan_to_num()[:, None]
+    return functional.grid_sample(maps.float(), places, align_corners=False)[:, :, 0].mT
 
 
 def image_rows(shared: TransformerLayer, points: Tensor, images: Tensor, time: Tensor) -> Tensor:
