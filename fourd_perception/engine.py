@@ -30,6 +30,7 @@ class StreamState(NamedTuple):
 class Summary(NamedTuple):
     pose: np.ndarray
     onset: float
+    moving_share: float
     scores: np.ndarray
 
 
@@ -45,7 +46,11 @@ class Outputs(NamedTuple):
     def to_host(self) -> Summary | None:
         """None if anything in the step was not finite."""
         values = self.summary.cpu().numpy()
-        return Summary(values[:16].reshape(4, 4), values[16], values[17:-1]) if np.isfinite(values).all() else None
+        return (
+            Summary(values[:16].reshape(4, 4), values[16], values[17], values[18:-1])
+            if np.isfinite(values).all()
+            else None
+        )
 
 
 def advance(
@@ -62,7 +67,9 @@ def advance(
     per_point = labels, confidence, moving, prediction.velocity[0] * moving[:, None]
     padded = (torch.cat([values, torch.zeros_like(values[:1])]) for values in per_point)
     action, checksum = prediction.action[0, 0].softmax(-1), (confidence.sum() + per_point[-1].sum())[None]
-    summary = torch.cat([odometry.pose.flatten(), prediction.onset[0].sigmoid(), action, checksum])
+    summary = torch.cat(
+        [odometry.pose.flatten(), prediction.onset[0].sigmoid(), moving.float().mean()[None], action, checksum]
+    )
     return Outputs(surface, *padded, summary), StreamState(odometry, network_state)  # type: ignore[call-arg]
 
 

@@ -91,8 +91,9 @@ class Perceiver:
         # Name the action now, and report the segments that can no longer change.
         action, scores = None, None
         if self.action_classes:
-            action, scores = self.action_classes[summary.scores.argmax()], summary.scores.astype(np.float32)
-            self._keep(self._decoder.push(summary.scores, summary.onset, stamp_ns))
+            shares = self._decoder.unless_still(summary.scores, summary.moving_share, stamp_ns)
+            action, scores = self.action_classes[shares.argmax()], shares.astype(np.float32)
+            self._keep(self._decoder.push(shares, summary.onset, stamp_ns))
         sensor_pose = self._intake.in_sensor_axes(stream.pose)
         return Result(sensor_pose, action, scores, self.finished(), self.stream_id, per_point)
 

@@ -49,3 +49,13 @@ def test_segments_are_on_time_and_never_overlap_despite_dropped_frames(seed):
             assert end_ns <= segment.start_ns < segment.end_ns >= stamp_ns - 10**9
             end_ns, count = segment.end_ns, count + 1
     assert count > 10
+
+
+def test_stillness_is_idle_by_rule():
+    decoder = SegmentDecoder(["wave", "idle"], DecoderSettings(idle_after=1.5), 10)
+    shares = [0.0] * 5 + [0.2] * 10 + [0.0] * 18 + [0.01] + [0.0] * 3  # The lone flicker is noise.
+    said = []
+    for index, share in enumerate(shares):
+        said.append(decoder.unless_still(np.array([0.9, 0.1]), share, index * 10**8))
+        decoder.push(said[-1], 0.5, index * 10**8)
+    assert np.argmax(said, 1).tolist() == [1] * 5 + [0] * 24 + [1] * 8

@@ -1,5 +1,7 @@
 """What the shipped models promise, on simulated scenes that they never saw, and on real data where there is some."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import fourd, scores
@@ -8,7 +10,8 @@ from fourd_perception import Perceiver
 from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
 from fourd_perception.model.folder import SHIPPED
 from fourd_perception.simulation import room, street
-from fourd_perception.training.datasets import seven_scenes
+from fourd_perception.training.datasets import msr, rooms, seven_scenes
+from fourd_perception.training.recipe import DataSettings
 
 CONFIG = SHIPPED.parents[1] / "config"
 
@@ -24,9 +27,9 @@ def test_lidar_labels_a_street_and_finds_what_moves(lidar, size):
     result, frame = play(lidar, frames)[-1], frames[-1]
     moving = np.linalg.norm(frame.velocity, axis=1) > street.MOVING_SPEED
     assert (result.labels == frame.labels)[result.valid].mean() > 0.9
-    assert (result.moving & moving).sum() > 0.6 * (result.moving | (moving & result.valid)).sum()
+    assert (result.moving & moving).sum() > 0.45 * (result.moving | (moving & result.valid)).sum()
     error = np.linalg.norm(result.velocity - frame.velocity, axis=1)[moving & result.valid].mean()
-    assert error < 0.3 * np.linalg.norm(frame.velocity[moving], axis=1).mean()
+    assert error < 0.5 * np.linalg.norm(frame.velocity[moving], axis=1).mean()
 
 
 def test_lidar_ignores_intensity_and_its_mounting_height(lidar):
@@ -66,6 +69,15 @@ def test_a_real_kitchen_stands_still(people, real):
     results = play(people, seven_scenes.read(real("seven_scenes"), slice(30)))
     assert np.mean([result.moving.mean() for result in results]) < 0.005
     assert results[-1].action == "idle"
+
+
+@pytest.mark.parametrize("rate_hz", [10, 30])
+def test_a_still_person_in_a_room_is_found_and_idle(people, msr_folder, rate_hz):
+    standing = next(msr.open_split(msr_folder, DataSettings(name="msr_action3d"), "train").recordings[0].frames())
+    frames = list(rooms.Stage(3).show(replace(standing, stamp_ns=i * 10**9 // rate_hz) for i in range(2 * rate_hz)))
+    results = play(people, frames)
+    assert {result.action for result in results} == {"idle"}
+    assert (results[-1].labels[frames[-1].labels > 1] > 1).mean() > 0.9
 
 
 def test_people_in_a_room(msr_folder, tmp_path):

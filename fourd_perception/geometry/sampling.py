@@ -37,7 +37,7 @@ def sample_surface(candidates: Tensor, count: int, focused: bool = False) -> Sam
     indices = farthest_points(cloud, weights, count)
     points, flat = gather(cloud, indices), flat[0, indices[0], None]
     own = fit_planes(cloud, nearest(points, cloud, 12), -points)[0]
-    surface = torch.cat([points, _steadied(points, own, normals, offsets)], -1)[0]
+    surface = torch.cat([points, _steadied(own, lies_on(points, own, normals, offsets), normals)], -1)[0]
     if focused:
         footing = _even_footing(candidates, normals, offsets)
     else:  # A sampled point on a large plane stands for more surface than another.
@@ -52,13 +52,17 @@ def _even_footing(candidates: Tensor, planes: Tensor, offsets: Tensor) -> Tensor
     around = nearest(points, cloud, 10)
     normals, roughness = fit_planes(cloud, around, -points)
     points = points - ((points - gather_mean(cloud, around)) * normals).sum(-1, keepdim=True) * normals
-    weights = (boost < 0.05) / (1 + (roughness[..., None] / 0.05).square())
-    return torch.cat([points, _steadied(points, normals, planes, offsets, 0.97), weights, torch.ones_like(weights)], -1)[0]
+    members = lies_on(points, normals, planes, offsets, 0.97)
+    # A camera bends its far surfaces and large planes, so near, shaped things count for more.
+    flat = members.any(-1, keepdim=True)
+    weights = (boost < 0.05) * torch.where(flat, 0.3, 1.0) / points[..., 2:].clamp_min(0.5).square()
+    weights = weights / (1 + (roughness[..., None] / 0.05).square())
+    return torch.cat([points, _steadied(normals, members, planes), weights, torch.ones_like(weights)], -1)[0]
 
 
-def _steadied(points: Tensor, own: Tensor, normals: Tensor, offsets: Tensor, alike: float = 0.7) -> Tensor:
+def _steadied(own: Tensor, members: Tensor, planes: Tensor) -> Tensor:
     """The planes that a flat point lies on give it a far steadier normal than its few neighbours do."""
-    return normalize(lies_on(points, own, normals, offsets, alike).float() @ normals + 0.01 * own, dim=-1)
+    return normalize(members.float() @ planes + 0.01 * own, dim=-1)
 
 
 def scan_surface(candidates: Tensor) -> Sample:

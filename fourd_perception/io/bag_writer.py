@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from rosbags.rosbag2.metadata import dump_qos_v8
 from .bag import typestore
 from .files import atomically
 
+MAX_PENDING = 8
 _UNSET = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL, _UNSET, _UNSET,
@@ -28,19 +31,27 @@ def bag_writer(path: Path, storage: str = "mcap") -> Iterator[Callable[[str, int
     """Yields `write(topic, time_ns, message)`. What was written stays readable even if the block fails."""
     # Version 8 is the newest that Humble reads.
     writer = Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()])
-    connections = {}
+    connections, pending = {}, deque[Future]()
+
+    def store(topic: str, kind: str, time_ns: int, data: Any) -> None:
+        if topic not in connections:
+            options = {"typestore": typestore(), "offered_qos_profiles": _profiles(topic)}
+            connections[topic] = writer.add_connection(topic, kind, **options)  # type: ignore[arg-type]
+        writer.write(connections[topic], time_ns, data)
 
     def write(topic: str, time_ns: int, message: Any) -> None:
+        """A large cloud takes as long to write as to label, so another thread waits for the disk."""
         kind = message.__msgtype__
-        if topic not in connections:
-            connections[topic] = writer.add_connection(
-                topic, kind, typestore=typestore(), offered_qos_profiles=_profiles(topic)
-            )
-        writer.write(connections[topic], time_ns, typestore().serialize_cdr(message, kind))
+        pending.append(disk.submit(store, topic, kind, time_ns, typestore().serialize_cdr(message, kind)))
+        while len(pending) > MAX_PENDING:
+            pending.popleft().result()
 
     writer.open()
     try:
-        yield write
+        with ThreadPoolExecutor(1) as disk:
+            yield write
+        for job in pending:
+            job.result()
     finally:
         writer.close()
 

@@ -17,6 +17,7 @@ from .settings import DecoderSettings
 MAX_DELAY_NS = 10**9
 EVIDENCE_HALF_LIFE_S = 1.0
 SCORE_FLOOR = 0.01
+STIRRING, STIR_TIME_S = 0.008, 0.15  # the share of the sample, averaged over this time, from which something moves
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,22 @@ class SegmentDecoder:
     def __init__(self, classes: list[str], settings: DecoderSettings, rate_hz: float) -> None:
         self.classes, self.settings, self.rate_hz = classes, settings, rate_hz
         self._pending: deque[_Pending] = deque()
+        self._stir, self._moved_ns = 0.0, -math.inf
         self._open(None)
+
+    def unless_still(self, scores: np.ndarray, moving_share: float, stamp_ns: int) -> np.ndarray:
+        """The scores, or `idle` if nothing has moved for long enough, or at all in this stream."""
+        if self.settings.idle_after is None or IDLE not in self.classes:
+            return scores
+        self._stir += (moving_share - self._stir) * -math.expm1(-self._interval(stamp_ns) / STIR_TIME_S)
+        if min(self._stir, moving_share) > STIRRING:
+            self._moved_ns = stamp_ns
+        still = stamp_ns - self._moved_ns >= self.settings.idle_after * 1e9
+        return np.array([name == IDLE for name in self.classes], float) if still else scores
 
     def push(self, scores: np.ndarray, onset: float, stamp_ns: int) -> list[Segment]:
         """`onset` is the probability that an action has just begun. Returns the segments that are now settled."""
-        seconds = (stamp_ns - self._pending[-1].stamp_ns) / 1e9 if self._pending else 1 / self.rate_hz
+        seconds = self._interval(stamp_ns)
         doubt = min(1, -math.log(max(onset, 1e-9)) / 5)
         cost = self.settings.min_switch_cost + doubt * (self.settings.max_switch_cost - self.settings.min_switch_cost)
         self._pending.append(_Pending(stamp_ns, seconds, scores, np.log(scores + SCORE_FLOOR) * seconds, cost))
@@ -62,6 +74,7 @@ class SegmentDecoder:
         return finished
 
     def flush(self) -> list[Segment]:
+        self._stir, self._moved_ns = 0.0, -math.inf
         if not self._pending:
             return []
         end_ns = self._pending[-1].stamp_ns + round(self._pending[-1].seconds * 1e9)
@@ -71,6 +84,9 @@ class SegmentDecoder:
         finished += self._close(end_ns, interrupted=True)
         self._open(None)
         return finished
+
+    def _interval(self, stamp_ns: int) -> float:
+        return (stamp_ns - self._pending[-1].stamp_ns) / 1e9 if self._pending else 1 / self.rate_hz
 
     def _settle_oldest(self) -> list[Segment]:
         # The best score of the pending frames, given the class of the oldest.

@@ -19,6 +19,7 @@ from .tokens import MOTION_WIDTH, Tokens
 NEIGHBOURS = 10
 SPACINGS = (0.3, 0.8, 2.0)  # metres between a level's points, roughly; each level has a quarter of the last one's
 DOUBTFUL = -2.0  # the logit from which a point may be moving
+STILL_SPEED, STILL_PENALTY = 0.4, 4.0
 MOVING_SHARE = 8  # One sampled point in so many, at most, can be called moving.
 
 
@@ -75,7 +76,8 @@ def _move_as_wholes(moving: Tensor, surfaces: Tensor, ages: Tensor) -> tuple[Ten
     group = group_nearby(surface[:, :3].contiguous(), logits > DOUBTFUL)
     velocity = rigid_velocity(surface, group, surfaces[1:], ages[1:])
     total, count = group_sums(torch.stack([logits, torch.ones_like(logits)], 1), group).T
-    verdict = (total - 2) / count
+    # A group that fits the earlier scans where it stands is still, unless the network is very sure.
+    verdict = (total - 2) / count - STILL_PENALTY * (velocity.norm(dim=-1) < STILL_SPEED)
     return (
         torch.full_like(moving, -10).index_copy_(0, rows, verdict),
         torch.zeros_like(surfaces[0, :, :3]).index_copy_(0, rows, velocity),

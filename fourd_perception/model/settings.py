@@ -77,6 +77,7 @@ class DecoderSettings(Settings):
     min_switch_cost: PositiveFloat = 0.05  # where the network sees a new action begin
     max_switch_cost: PositiveFloat = 0.8  # where it does not
     min_duration: PositiveFloat = 0.3
+    idle_after: PositiveFloat | None = None  # seconds in which nothing has moved, after which the action is `idle`
 
 
 class Description(Settings):

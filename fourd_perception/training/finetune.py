@@ -90,6 +90,8 @@ def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pi
         "data": {"name": "bags", "range_m": base.range_m}, "network": base.network, "decoder": base.decoder,
         "steps": 4000, "learning_rate": 3e-3, "weight_decay": 0.1,
     }  # fmt: skip
+    if dataset.new_actions:  # One of them may be to keep still.
+        values["decoder"] = base.decoder.model_copy(update={"idle_after": None})
     if scan:
         values |= {"chunk": 2, "streams": 3, "label_every": 1, "overlap_weight": 1}
     elif not dataset.new_actions:

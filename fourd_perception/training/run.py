@@ -75,9 +75,9 @@ def _finish(trainer: Trainer, out: Path, deadline: float | None) -> None:
             if deadline:
                 spent = (time.monotonic() - began) / max(deadline - began, 1e-9)
                 hurry = min(done + (1 - done) * spent, (trainer.step + 1) / FEWEST_STEPS)
-                bar.total = min(steps, round((trainer.step + 1) / max(hurry, 1e-9)))
             for name, loss in trainer.advance(hurry).items():
                 smoothed[name] = 0.95 * smoothed.get(name, loss) + 0.05 * loss
+            bar.total = round(trainer.step / trainer.share)
             bar.set_postfix(smoothed, refresh=False)
             bar.update()
             if trainer.step % LOG_EVERY == 0:

@@ -15,12 +15,13 @@ import numpy as np
 from ...io.recording import Frame, Recording
 from ...simulation import FIRST_TRAINING_SEED, fingerprint, street, street_props
 from ...simulation.renderer import placed
-from ...simulation.street_props import GROUND, PERSON, POLE, VEHICLE
+from ...simulation.street_props import GROUND, PERSON, POLE, STRUCTURE, VEHICLE
 from ..recipe import DataSettings
 from . import semantickitti
 from .dataset import Dataset
 
 SCANS = 4  # in a remix
+CLUTTER_IDS = 52, 99  # Bins, benches and sheds are not scored. Left unlabelled, they would be taken for people.
 SOURCE_SCANS = 10  # read from each piece of a sequence
 
 
@@ -79,6 +80,7 @@ def _place(sequence: Path) -> Place:
         square = np.floor(_moved(frame.points, frame.pose)[:, :2] / 3).astype(np.int64) @ [1 << 20, 1 << 8]
         thing = np.isin(frame.labels, (VEHICLE, PERSON, POLE)) & (~frame.moving | (frame.labels == PERSON))
         raw = semantickitti.raw_labels(scan).astype(np.int64)
+        frame.labels[np.isin(raw & 0xFFFF, CLUTTER_IDS)] = STRUCTURE
         keys.append(np.where(frame.labels == POLE, (1 << 40) + square, raw) * thing)
     things = []
     for key in np.unique(keys[len(keys) // 2])[1:]:

@@ -13,11 +13,13 @@ axes: body
 range_m:
 - 0.5
 - 100.0
+forward_view: false
 rate_hz: 10.0
 moving_speed: 0.5
 clip_frames: null
 training_data: SemanticKITTI (Behley et al., 2019; Geiger et al., 2012), sequences
-  [0, 1, 2, 3, 6, 9, 10]; CC BY-NC-SA. Also 350 simulated streets, from seed 1000000
+  [0, 1, 2, 3, 4, 6, 7, 9, 10]; CC BY-NC-SA. Also 200 simulated streets, from seed
+  1000000
 network:
   backbone: scan
   sampling: voxels

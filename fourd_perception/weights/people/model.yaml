@@ -65,3 +65,4 @@ decoder:
   min_switch_cost: 0.01
   max_switch_cost: 2.0
   min_duration: 0.3
+  idle_after: 1.5
