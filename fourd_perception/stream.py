@@ -57,7 +57,7 @@ class Stream:
         if given is None:
             # Where the scene shows no motion, as in a tunnel, a fast sensor coasts on and a slow one comes to rest.
             fast = np.linalg.norm(self.motion[:3, 3]) > COASTING_SPEED * self.interval
-            return self._coasted(stamp_ns, 1 if fast else 0.6)
+            return self._coasted(stamp_ns, 1 if fast else self.observer.tuning.coasting)
         if self.origin is None:
             self.origin = self._coasted(stamp_ns, 1) @ np.linalg.inv(given)
         return self.origin @ given

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .cloud import candidate_rows
 from .focus import Focus
-from .odometry import CAMERA, LIDAR, Odometry, follow, track
+from .odometry import CLOSE_UP, LIDAR, ROOM, Odometry, follow, track
 from .sampling import PROBES, Sample, is_lone_body, sample_surface, scan_surface
 from .voxels import sample_scan
 
@@ -24,7 +24,7 @@ class Picks(NamedTuple):
 class Observer:
     def __init__(self, sampling: Sampling, candidates: int, samples: int) -> None:
         self.sampling, self.candidates, self.samples = sampling, candidates, samples
-        self.tuning = LIDAR if sampling == "voxels" else CAMERA
+        self.tuning = {"shape": CLOSE_UP, "change": ROOM, "voxels": LIDAR}[sampling]
 
     def initial(self, device: torch.device) -> Odometry:
         footing = {"shape": self.samples, "change": self.candidates // 2, "voxels": self.samples // 4}[self.sampling]

@@ -20,10 +20,13 @@ class Tuning(NamedTuple):
     noise_floor: float
     min_overlap: float  # below which the key frame is renewed
     key_points: int
+    coasting: float  # the share of its last velocity that a slow sensor is expected to keep
 
 
-CAMERA = Tuning((0.04, 0.015, 0.008, 0.006, 0.005), 0.1, 2e-3, 2.0, 0.3, 512)
-LIDAR = Tuning((0.04, 0.02, 0.01, 0.005, 0.003, 0.002), 1.0, 1e-3, 1.0, 0.3, 3072)
+# Where what moves is in the sample too, as a hand is, only a strict fit keeps it from dragging the pose along.
+CLOSE_UP = Tuning((0.015, 0.008, 0.005, 0.004, 0.003), 0.1, 2e-2, 2.0, 0.3, 512, 0.0)
+ROOM = Tuning((0.04, 0.015, 0.008, 0.006, 0.005), 0.1, 2e-3, 2.0, 0.3, 512, 0.6)
+LIDAR = Tuning((0.04, 0.02, 0.01, 0.005, 0.003, 0.002), 1.0, 1e-3, 1.0, 0.3, 3072, 0.6)
 
 
 class Odometry(NamedTuple):
