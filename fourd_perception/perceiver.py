@@ -61,11 +61,8 @@ class Perceiver:
             self._frame_id = frame.header.frame_id
 
         # Check everything before changing anything.
-        cloud, stamp_ns, count = (
-            self._intake.check(frame, fresh=self._stream is None),
-            frame.stamp_ns,
-            len(frame.points),
-        )
+        cloud = self._intake.check(frame, fresh=self._stream is None)
+        stamp_ns, count = frame.stamp_ns, len(frame.points)
         if cloud.mismatch:
             return unlabelled(count, self.action_classes, self.finished(), self.stream_id, cloud.mismatch)
 

@@ -28,6 +28,8 @@ from .teacher.resnet import ResNet18
 HELD_OUT_SHARE = 0.2
 FIRST_STAGE, SCORING = 0.55, 0.2  # shares of the time that is left when each begins
 SAVING_S = 2.0
+TEACHER = {"kind": "x4d", "image_weight": 0.1}
+SMALL_TEACHER = {"stages": 2, "trunk_rate": 0, "image_size": 64, "streams": 2}
 
 
 class Request(NamedTuple):
@@ -73,38 +75,34 @@ def finetune(request: Request, out: Path, deadline: float, device: str = "auto",
 
 
 def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pictured: bool, device: str) -> Recipe:
-    init, own_weights = request.base, any(text.startswith("teacher.weights=") for text in request.overrides)
-    scan, size = base.network.backbone == "scan", base.network.radius / 0.15
     head_only = bool(base.action_classes) and not dataset.new_actions  # The actions then stay exactly as they were.
-    tasks = ["semantic_segmentation"] * (len(dataset.point_classes) > 1) + ["action_segmentation"] * bool(
-        dataset.action_classes
-    )
-    # No mirroring, as a user's classes may well tell left from right.
-    augment = (
-        {"turn_deg": (3, 3, 180), "scale": 0.08, "speed": 0.1, "resample": False} if scan else {"warp_m": 0.04 * size}
-    )
-    augment |= {"mirror": False, "stray_m": 0.08 * size if base.network.sampling == "change" else 0}
-    augment |= {} if base.network.sampling == "change" else {"gesture": 0}
+    tasks = {"semantic_segmentation": len(dataset.point_classes) > 1, "action_segmentation": dataset.action_classes}
     values = {
-        "name": name, "init": init, "tasks": tasks, "point_head_only": head_only, "augment": augment,
-        "data": {"name": "bags", "range_m": base.range_m}, "network": base.network, "decoder": base.decoder,
-        "steps": 4000, "learning_rate": 3e-3, "weight_decay": 0.1,
+        "name": name, "init": request.base, "tasks": [task for task, wanted in tasks.items() if wanted],
+        "point_head_only": head_only, "data": {"name": "bags", "range_m": base.range_m}, "network": base.network,
+        "decoder": base.decoder, "augment": _augmentation(base), "steps": 4000, "learning_rate": 3e-3,
+        "weight_decay": 0.1,
     }  # fmt: skip
     if dataset.new_actions:  # One of them may be to keep still.
         values["decoder"] = base.decoder.model_copy(update={"idle_after": None})
-    if scan:
+    if base.network.backbone == "scan":
         values |= {"chunk": 2, "streams": 3, "label_every": 1, "overlap_weight": 1}
     elif not dataset.new_actions:
         values |= {"chunk": 4, "label_every": 1, "overlap_weight": 1}
-    wanted = pictured and not head_only and "teacher.kind=none" not in request.overrides
-    if wanted and (own_weights or _has_teacher_weights()):
-        small = (
-            {"stages": 2, "trunk_rate": 0, "image_size": 64, "streams": 2}
-            if choose_device(device).type == "cpu"
-            else {}
-        )
-        values["teacher"] = {"kind": "x4d", "image_weight": 0.1} | small
+    own_weights = any(text.startswith("teacher.weights=") for text in request.overrides)
+    taught = pictured and not head_only and "teacher.kind=none" not in request.overrides
+    if taught and (own_weights or _has_teacher_weights()):
+        values["teacher"] = TEACHER | (SMALL_TEACHER if choose_device(device).type == "cpu" else {})
     return Recipe.parse(values, "the settings")
+
+
+def _augmentation(base: Description) -> dict[str, object]:
+    """Never mirrored, as a user's classes may well tell left from right."""
+    if base.network.backbone == "scan":
+        return {"mirror": False, "turn_deg": (3, 3, 180), "scale": 0.08, "speed": 0.1, "resample": False}
+    if base.network.sampling == "change":
+        return {"mirror": False}
+    return {"mirror": False, "warp_m": base.network.radius / 4, "stray_m": 0, "gesture": 0}  # Those bend a whole body.
 
 
 def _has_teacher_weights() -> bool:

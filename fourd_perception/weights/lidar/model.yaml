@@ -18,7 +18,7 @@ rate_hz: 10.0
 moving_speed: 0.5
 clip_frames: null
 training_data: SemanticKITTI (Behley et al., 2019; Geiger et al., 2012), sequences
-  [0, 1, 2, 3, 4, 6, 7, 9, 10]; CC BY-NC-SA. Also 200 simulated streets, from seed
+  [0, 1, 2, 3, 4, 6, 7, 9, 10]; CC BY-NC-SA. Also simulated streets, from seed
   1000000
 network:
   backbone: scan
