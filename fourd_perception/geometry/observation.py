@@ -33,9 +33,8 @@ class Observer:
     def pick(self, points: np.ndarray, focus: Focus, pose: np.ndarray, time: float) -> Picks:
         """On the host, as a cloud's size varies."""
         rows, marks = candidate_rows(len(points), self.candidates), np.zeros(self.candidates, np.float32)
-        lone = is_lone_body(
-            torch.from_numpy(points[rows[:: len(rows) // PROBES]]), 2 if self.sampling == "voxels" else 1
-        )
+        probes = torch.from_numpy(points.take(candidate_rows(len(points), PROBES), 0))
+        lone = is_lone_body(probes, up=2 if self.sampling == "voxels" else 1)
         if self.sampling == "voxels":
             rows, marks = sample_scan(points, self.candidates)
         elif self.sampling == "change" and not lone:
