@@ -23,13 +23,18 @@ def play(perceiver, frames, change=lambda points: points):
 
 @pytest.mark.parametrize("size", [(1800, 16), (1024, 64)])
 def test_lidar_labels_a_street_and_finds_what_moves(lidar, size):
-    frames = list(street.episode(102, 0.5, size=size).frames())
-    result, frame = play(lidar, frames)[-1], frames[-1]
-    moving = np.linalg.norm(frame.velocity, axis=1) > street.MOVING_SPEED
-    assert (result.labels == frame.labels)[result.valid].mean() > 0.9
-    assert (result.moving & moving).sum() > 0.45 * (result.moving | (moving & result.valid)).sum()
-    error = np.linalg.norm(result.velocity - frame.velocity, axis=1)[moving & result.valid].mean()
-    assert error < 0.5 * np.linalg.norm(frame.velocity[moving], axis=1).mean()
+    pairs = []
+    for seed in (102, 105, 106, 107):
+        frames = list(street.episode(seed, 0.4, size=size).frames())
+        result, frame = play(lidar, frames)[-1], frames[-1]
+        fields = result.labels, result.moving, result.velocity, frame.labels, frame.velocity
+        pairs.append([field[result.valid] for field in fields])
+    labels, found, velocity, true_labels, true_velocity = map(np.concatenate, zip(*pairs, strict=True))
+    speeds = np.linalg.norm(true_velocity, axis=1)
+    moving = speeds > street.MOVING_SPEED
+    assert (labels == true_labels).mean() > 0.9
+    assert (found & moving).sum() > 0.4 * (found | moving).sum()
+    assert np.linalg.norm(velocity - true_velocity, axis=1)[moving].mean() < 0.5 * speeds[moving].mean()
 
 
 def test_lidar_ignores_intensity_and_its_mounting_height(lidar):

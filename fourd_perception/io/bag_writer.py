@@ -46,14 +46,14 @@ def bag_writer(path: Path, storage: str = "mcap") -> Iterator[Callable[[str, int
         while len(pending) > MAX_PENDING:
             pending.popleft().result()
 
-    writer.open()
-    try:
-        with ThreadPoolExecutor(1) as disk:
+    with ThreadPoolExecutor(1) as disk:  # SQLite allows only the thread that opened it.
+        disk.submit(writer.open).result()
+        try:
             yield write
-        for job in pending:
-            job.result()
-    finally:
-        writer.close()
+            for job in pending:
+                job.result()
+        finally:
+            disk.submit(writer.close).result()
 
 
 class DurableBag:

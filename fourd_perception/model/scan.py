@@ -20,7 +20,7 @@ NEIGHBOURS = 10
 SPACINGS = (0.3, 0.8, 2.0)  # metres between a level's points, roughly; each level has a quarter of the last one's
 DOUBTFUL = -2.0  # the logit from which a point may be moving
 STILL_SPEED, STILL_PENALTY = 0.4, 4.0
-MOVING_SHARE = 8  # One sampled point in so many, at most, can be called moving.
+MOVING_SHARE = 8  # At most one sampled point in so many is grouped.
 
 
 def _widths(settings: NetworkSettings) -> tuple[int, ...]:
@@ -71,17 +71,22 @@ class ScanHead(nn.Module):
 
 def _move_as_wholes(moving: Tensor, surfaces: Tensor, ages: Tensor) -> tuple[Tensor, Tensor]:
     """Group the points that may be moving, and give each group one verdict and one velocity."""
-    logits, rows = moving.topk(min(len(moving) // MOVING_SHARE, known_count(moving > DOUBTFUL) + 24))
-    surface = surfaces[0].index_select(0, rows)
+    doubtful, most = moving > DOUBTFUL, len(moving) // MOVING_SHARE
+    # If there are too many, as beside a passing lorry, the coarser ones stand for the rest.
+    count, coarseness = known_count(doubtful), torch.linspace(2, 1, len(moving), device=moving.device)
+    rows = (doubtful * coarseness).topk(min(most, count + 24)).indices
+    logits, surface = moving.index_select(0, rows), surfaces[0].index_select(0, rows)
     group = group_nearby(surface[:, :3].contiguous(), logits > DOUBTFUL)
     velocity = rigid_velocity(surface, group, surfaces[1:], ages[1:])
-    total, count = group_sums(torch.stack([logits, torch.ones_like(logits)], 1), group).T
+    total, size = group_sums(torch.stack([logits, torch.ones_like(logits)], 1), group).T
     # A group that fits the earlier scans where it stands is still, unless the network is very sure.
-    verdict = (total - 2) / count - STILL_PENALTY * (velocity.norm(dim=-1) < STILL_SPEED)
-    return (
-        torch.full_like(moving, -10).index_copy_(0, rows, verdict),
-        torch.zeros_like(surfaces[0, :, :3]).index_copy_(0, rows, velocity),
+    verdict = (total - 2) / size - STILL_PENALTY * (velocity.norm(dim=-1) < STILL_SPEED)
+    stand_in = torch.zeros_like(moving, dtype=torch.int64).index_copy_(
+        0, rows, torch.arange(len(rows), device=rows.device)
     )
+    if count > most:
+        stand_in = nearest(surfaces[:1, :, :3], surface[None, :, :3])[0, :, 0]
+    return torch.where(doubtful, verdict[stand_in], -10), velocity[stand_in]
 
 
 class ScanBackbone(nn.Module):

@@ -60,7 +60,8 @@ class Trace(nn.Module):
 def recency_bias(elapsed: Tensor, span_s: float = ATTENTION_SPAN_S) -> Tensor:
     """(B, T, N) seconds -> (B, HEADS, T, N) attention bias. Each head looks further back than the one before."""
     slopes = -12 * torch.logspace(0, HEADS - 1, HEADS, 0.3, device=elapsed.device)
-    return torch.where(elapsed[:, None] <= span_s, elapsed[:, None] * slopes[:, None, None], -torch.inf)
+    # Not minus infinity, of which older PyTorch's attention makes NaN.
+    return torch.where(elapsed[:, None] <= span_s, elapsed[:, None] * slopes[:, None, None], -3e4)
 
 
 class Timeline(nn.Module):

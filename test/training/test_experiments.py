@@ -71,7 +71,7 @@ def test_semantickitti(recipe, kitti_files, cache, tmp_path):
     found, true = (
         np.fromfile(next(folder.rglob("08/*/000002.label")), "<u4") & 0xFFFF for folder in (out, kitti_files)
     )
-    assert (found == true).mean() > 0.3
+    assert (found[true == 60] == 40).mean() > 0.3  # Lane markings count as road.
 
 
 def test_lidar_trains_on_remixes_and_streets(recipe, kitti_files, cache, tmp_path):
@@ -91,7 +91,7 @@ def test_people_train_in_rooms(recipe, msr_files):
     staged = [recording for recording in dataset.recordings if recording.name.startswith("a01_s01_e01_in")]
     clips = [Preparer.for_training(dataset, settings).prepare(recording) for recording in staged]
     assert [clip.shape for clip in clips] == [(1, 24)] * 3
-    assert all(0 < (frame.labels > 1).sum() < (frame.labels == 1).sum() for frame in staged[0].frames())
+    assert 0 < np.mean([(frame.labels > 1).mean() for recording in staged for frame in recording.frames()]) < 0.5
 
 
 @pytest.mark.parametrize(

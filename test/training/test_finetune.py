@@ -40,14 +40,24 @@ def test_new_actions_are_learnt_and_the_point_head_goes_on_working(bags, frames,
     assert "already exists" in capsys.readouterr().err
 
 
-def relabel(bag, model, mapping, folder):
+def relabel(bag, model, mapping, folder, *settings):
     assert fourd("label", "export", bag, "--model", model, "--scan-every", 0.2, "--out", folder / "export") == 0
     (folder / "classes.txt").write_text("".join(f"{number} {name}\n" for number, name in enumerate(mapping, 1)))
     files = folder / "export", "--export", folder / "export", "--classes", folder / "classes.txt"
     assert fourd("label", "import", *files, "--out", folder / "labels") == 0
     assert (
         fourd(
-            "train", "--data", bag, "--labels", folder / "labels", "--from", model, "--out", folder / "model", *BRIEFLY
+            "train",
+            "--data",
+            bag,
+            "--labels",
+            folder / "labels",
+            "--from",
+            model,
+            "--out",
+            folder / "model",
+            *BRIEFLY,
+            *settings,
         )
         == 0
     )
@@ -79,7 +89,8 @@ def test_new_point_classes_leave_the_actions_exactly_as_they_were(bag, frames, e
 def test_a_lidar_model_learns_an_outdoor_teams_classes(tmp_path, monkeypatch):
     monkeypatch.setattr("fourd_perception.training.datasets.bags.REHEARSALS", 2)
     assert fourd("simulate", "--scene", "street", "--seconds", 1, "--size", 512, 32, "--out", tmp_path / "bag") == 0
-    assert relabel(tmp_path / "bag", "lidar", ["drivable", *["obstacle"] * 5], tmp_path).action_classes == []
+    quicker = "streams=2", "steps=50", "learning_rate=0.015"
+    assert relabel(tmp_path / "bag", "lidar", ["drivable", *["obstacle"] * 5], tmp_path, *quicker).action_classes == []
     assert scores(tmp_path / "out")["miou"] > 80
 
 

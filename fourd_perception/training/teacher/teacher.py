@@ -31,7 +31,8 @@ class Teacher(nn.Module):
             nn.ReLU(),
             nn.Conv2d(32, max(1, len(description.point_classes) - 1), 1),
         )
-        self.to_pixel = nn.Sequential(nn.LayerNorm(point_width), mlp(point_width, MAP_WIDTH, MAP_WIDTH))
+        if settings.pixel_weight:
+            self.to_pixel = nn.Sequential(nn.LayerNorm(point_width), mlp(point_width, MAP_WIDTH, MAP_WIDTH))
         names = ("correlation", "gradient", "image", "points", "fused")
         self.project = nn.ModuleDict({name: mlp(FRAME_WIDTH, FRAME_WIDTH, PROJECTED_WIDTH) for name in names})
 
