@@ -31,7 +31,9 @@ function frameOn(cloud) {
   const around = points.filter((point) => point[2] < 0).length > 0.2 * points.length;
   const size = rank(points.map((point) => Math.hypot(...point.map((value, axis) => value - centre[axis]))), 0.8);
   const distance = around ? 2.5 * size : Math.hypot(...centre);
-  return { centre, distance, yaw: around ? 0 : 0.15, pitch: around ? 0.8 : 0.05, zoom: (around ? 330 : 200) * distance / size };
+  if (around) return { centre, distance, yaw: 0, pitch: 0.8, zoom: 330 * distance / size };
+  const halfHeight = rank(points.map((point) => Math.abs(point[1] / point[2] - centre[1] / centre[2])), 0.97);
+  return { centre, distance, yaw: 0.15, pitch: 0.05, zoom: 215 / Math.max(halfHeight, 0.05) };
 }
 
 function seek(seconds) {
