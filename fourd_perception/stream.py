@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .clock import MAX_GAP_NS, REWIND_NS
 from .geometry.cloud import ValidPoints, deskew, scaled_motion
 from .geometry.focus import Focus
 from .geometry.observation import Observer, Picks
 
-MAX_GAP_NS = 10**9
-MAX_LATENESS_NS = 5 * 10**8  # A frame this little behind the last is merely late; further back is a rewind.
 MAX_RATE_HZ = 1000
 # A given pose has jumped, as a map frame does on a loop closure, if no robot could have got there.
 MAX_SPEED, MAX_ACCELERATION, POSE_NOISE = 100.0, 30.0, 0.3
@@ -35,7 +34,7 @@ class Stream:
         step = stamp_ns - self.last_ns
         if step > MAX_GAP_NS:
             return f"a gap of {step / 1e9:.1f} s in the stamps"
-        if step < -MAX_LATENESS_NS or (step < 0 and stamp_ns <= self.first_ns):
+        if step < -REWIND_NS or (step < 0 and stamp_ns <= self.first_ns):
             return f"the stamps went back by {-step / 1e9:.1f} s"
         if step == 0:
             raise ValueError("its stamp repeats the last frame's; if the driver leaves it empty, set stamps to arrival")

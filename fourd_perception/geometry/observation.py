@@ -32,13 +32,14 @@ class Observer:
 
     def pick(self, points: np.ndarray, focus: Focus, pose: np.ndarray, time: float) -> Picks:
         """On the host, as a cloud's size varies."""
-        rows, marks = candidate_rows(len(points), self.candidates), np.zeros(self.candidates, np.float32)
         probes = torch.from_numpy(points.take(candidate_rows(len(points), PROBES), 0))
         lone = is_lone_body(probes, up=2 if self.sampling == "voxels" else 1)
         if self.sampling == "voxels":
             rows, marks = sample_scan(points, self.candidates)
         elif self.sampling == "change" and not lone:
             rows, marks = focus.pick(points, self.candidates, pose, time)
+        else:
+            rows, marks = candidate_rows(len(points), self.candidates), np.zeros(self.candidates, np.float32)
         return Picks(rows, np.column_stack([points.take(rows, 0), marks]), lone)
 
     def observe(self, candidates: Tensor, odometry: Odometry, pose: Tensor, given: bool) -> tuple[Sample, Odometry]:

@@ -29,14 +29,14 @@ class Assembler:
 
     def assemble(self, group: list[Any]) -> Frame:
         """Raises ValueError, which is a NotYetError if waiting may help."""
-        index, first = next((index, message) for index, message in enumerate(group) if message is not None)
+        present = [(index, message) for index, message in enumerate(group) if message is not None]
+        index, first = present[0]
         header, stamp = copy.copy(first.header), pointcloud.stamp_ns(first)
         if index == 0:
             self._main_frame = header.frame_id
         elif self._main_frame is not None:  # The first sensor is silent, but the stream stays in its frame.
             header.frame_id = self._main_frame
         pose = self._pose(header.frame_id, stamp)
-        present = [(index, message) for index, message in enumerate(group) if message is not None]
         placings = [self._between(header.frame_id, m.header.frame_id, stamp) for _, m in present]
         parts = [self._read(*item) for item in present]
         if index == 0 and len(group) > 1:

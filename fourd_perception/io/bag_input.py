@@ -29,8 +29,7 @@ class BagInput:
             if bag.topics[name] != CLOUD
         }
         self.odometry = self.settings.odometry_topic and self._require(self.settings.odometry_topic, ODOMETRY)
-        needs_tf = self.settings.fixed_frame or self.odometry or self.settings.extras
-        self.tf = bag.of_kind(TF) if needs_tf else []
+        self.tf = bag.of_kind(TF) if self.settings.needs_tf else []
         self._notes: dict[str, None] = {}
 
     def notes(self) -> list[str]:

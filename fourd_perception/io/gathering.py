@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..clock import REWIND_NS
 from .pointcloud import stamp_ns
-from .poses import REWIND_NS
 
 QUEUE = 15
 SILENT_S = 0.5

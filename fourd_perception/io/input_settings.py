@@ -31,3 +31,7 @@ class InputSettings:
     @property
     def extras(self) -> list[str]:
         return self.extra_topics.replace(",", " ").split()
+
+    @property
+    def needs_tf(self) -> bool:
+        return bool(self.fixed_frame or self.odometry_topic or self.extras)

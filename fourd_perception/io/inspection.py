@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..clock import MAX_GAP_NS, REWIND_NS, usual_step_ns
 from ..geometry import suitability
 from . import pointcloud
 from .assembly import Assembler
@@ -14,9 +15,8 @@ from .bag_input import add_static_transforms, colour_topics, depth_topics
 from .gathering import CLOCK_FIX, MAX_OFFSET_S
 from .images import info_topic
 from .input_settings import InputSettings
-from .poses import REWIND_NS, PoseTree
+from .poses import PoseTree
 
-MAX_GAP_NS = 10**9
 LOOKS = 12  # clouds of each topic whose points are read
 ANY_RANGE = 0.1, 100.0
 
@@ -102,7 +102,7 @@ def _check_clock(name: str, sensor: _Sensor, found: Findings) -> None:
     if not sensor.stamps:
         return
     steps = np.diff(sensor.stamps)
-    usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0
+    usual = usual_step_ns(sensor.stamps)
     gaps, rewinds = steps[steps > 1.8 * usual], np.count_nonzero(steps < -REWIND_NS)
     found.lines.append(f"  frame     {', '.join(map(repr, sensor.frames))}")
     if usual:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..clock import REWIND_NS
 from .files import read_yaml
 from .pointcloud import stamp_ns
 
 KEPT_NS = 10 * 10**9
-REWIND_NS = 5 * 10**8
-MAX_GAP_NS = 15 * 10**8  # between two poses that are interpolated
+MAX_POSE_GAP_NS = 15 * 10**8  # between two poses that are interpolated
 MAX_CHAIN = 64
 Link = tuple[np.ndarray, np.ndarray]  # a translation and a quaternion
 
@@ -77,7 +77,7 @@ class PoseTree:
             raise NotYetError(f"{name} at the cloud's stamp has not arrived: it is late, or on another clock")
         if track[after][0] == time_ns:
             return _matrix(track[after][1])
-        if not after or track[after][0] - track[after - 1][0] > MAX_GAP_NS:
+        if not after or track[after][0] - track[after - 1][0] > MAX_POSE_GAP_NS:
             raise NotYetError(f"{name} is not known at the cloud's stamp, only later; are they on one clock?")
         (start, (here, first)), (end, (there, second)) = track[after - 1 : after + 1]
         share, turn = (time_ns - start) / (end - start), Rotation.from_quat(first)

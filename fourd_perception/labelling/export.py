@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from ..clock import usual_step_ns
 from ..evaluation.playback import play, require_frames
 from ..geometry import suitability
 from ..geometry.cloud import axes_rotation
@@ -62,9 +63,9 @@ def _preview(source: BagInput) -> tuple[int, str]:
     first = [(frame.stamp_ns, suitability.glance(frame.points)) for frame in itertools.islice(frames, 30)]
     if not first or not len(few := np.concatenate([few for _, few in first])):
         raise ValueError(f"{source.bag.path} has no cloud that can be used; `fourd inspect` says why")
-    steps = [step for step in np.diff([stamp for stamp, _ in first]) if step > 0] or [10**8]
+    step_ns = usual_step_ns([stamp for stamp, _ in first]) or 10**8
     far = suitability.surrounds_sensor(few) or np.median(np.linalg.norm(few, axis=1)) > 6
-    return int(np.clip(round(1e9 / np.median(steps)), 1, 60)), "lidar" if far else "people"
+    return int(np.clip(round(1e9 / step_ns), 1, 60)), "lidar" if far else "people"
 
 
 class _Writer:

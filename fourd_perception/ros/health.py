@@ -8,6 +8,8 @@ from collections.abc import Callable
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from ..clock import MAX_GAP_NS
+
 RECENT_S = 3.0
 
 
@@ -29,7 +31,7 @@ class Losses:
 
     def note(self, stamp_ns: int) -> None:
         step, self._last_ns = stamp_ns - self._last_ns, stamp_ns
-        if 0 < step <= 10**9:
+        if 0 < step <= MAX_GAP_NS:
             self._steps.append(step)
             self.count += max(0, round(step / statistics.median_low(self._steps)) - 1)
 

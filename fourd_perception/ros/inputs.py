@@ -42,8 +42,7 @@ class Inputs:
             self._others[topic] = MatchingSubscription(
                 node, topic, [ODOMETRY], assembler.odometry.add_message, depth=100
             )
-        wants_tf = settings.fixed_frame or settings.odometry_topic or settings.extras
-        if wants_tf and all(map(importlib.util.find_spec, ("tf2_ros", "tf_transformations"))):
+        if settings.needs_tf and all(map(importlib.util.find_spec, ("tf2_ros", "tf_transformations"))):
             from .live_transforms import LiveTransforms
 
             self._tf = LiveTransforms(node, assembler.tree)

@@ -9,9 +9,10 @@ from rclpy.node import Node
 from rclpy.time import Time
 from tf_transformations import quaternion_matrix
 
+from ..clock import REWIND_NS
 from ..io.messages import Messages
 from ..io.pointcloud import stamp_ns
-from ..io.poses import REWIND_NS, NotYetError, PoseTree
+from ..io.poses import NotYetError, PoseTree
 from .outputs import make_message
 
 

@@ -34,7 +34,7 @@ def play_from_parameters(stop: threading.Event) -> int:
             score_from_parameters(node, player, settings, stop)
         else:
             player.play(stop)
-        node.get_logger().info("; ".join([f"Played {player.count} clouds", *source.notes()]))
+        node.get_logger().info("; ".join([f"Played {len(player.sent_at)} clouds", *source.notes()]))
     except (ValueError, OSError, ImportError) as error:
         node.get_logger().error(str(error))
         return 1
@@ -47,7 +47,7 @@ class Player:
     """The first sensor goes out on `points`, and all else on its `played` topic."""
 
     def __init__(self, node: Node, source: BagInput, rate: float) -> None:
-        self.source, self.rate, self.count = source, rate, 0
+        self.source, self.rate = source, rate
         self.sent_at: list[float] = []  # when each of the first sensor's messages was published
         names = {topic: played(topic) for topic in [*source.topics, *source.tf, source.odometry] if topic}
         names[source.topics[0]] = node.resolve_topic_name("points")
@@ -79,7 +79,6 @@ class Player:
             if stop.wait(due - now):
                 break
             if topic.name == self.source.topics[0]:
-                self.count += 1
                 self.sent_at.append(time.monotonic())
             self._send(topic, data)
             previous_ns = recorded_ns

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from ...clock import usual_step_ns
 from ...io.bag_input import BagInput
 from ...io.labelled_bags import Truth, bag_recording
 from ...io.labels import IGNORED, canonical
@@ -36,7 +35,7 @@ def open_bags(
     points = {name: known.get(name, colour) for name, colour in coloured(names[1:]).items()} if names else None
 
     first = [frame for frame in itertools.islice(recordings[0].frames(), 12) if not frame.fault]
-    steps = [step for step in np.diff([frame.stamp_ns for frame in first]) if step > 0]
+    step_ns = usual_step_ns([frame.stamp_ns for frame in first])
     pictured = any(frame.image is not None for frame in first)
     for index, recording in enumerate(recordings):  # Only imported labels count, and not a simulated bag's own.
         if recording.point_classes != names:
@@ -48,7 +47,7 @@ def open_bags(
     spans = {name: [span[:3] for span in own] for name, own in truth.spans.items()}
     dataset = Dataset(
         recordings,
-        round(1e9 / np.median(steps), 1) if steps else description.rate_hz,
+        round(1e9 / step_ns, 1) if step_ns else description.rate_hz,
         f"{len(sources)} recordings of its user's, on {description.name}: {description.training_data}",
         hashlib.sha256(
             repr((identity, spans, base, axes, sources[0].settings, sources[0].topics)).encode()
