@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.box import Box
+
 
 @dataclass
 class Frame:
@@ -19,6 +21,8 @@ class Frame:
     image: np.ndarray | None = None  # (H, W, 3) uint8
     intrinsics: np.ndarray | None = None  # (3, 4) from the sensor's frame to the image's pixels
     times: np.ndarray | None = None  # (N,) each point's seconds from the stamp
+    up: np.ndarray | None = None  # (3,) against gravity, in the sensor's frame, where it is known
+    body_box: Box | None = None  # around the robot's own body
     lead: np.ndarray | None = None  # if it is merged: a few of the first sensor's points, which show its axes
     header: Any = None  # if it came from a message
     height: int = 1  # rows, if the cloud is organised

@@ -1,0 +1,32 @@
+"""A box that a user has drawn around something, such as the robot's own body."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Box(NamedTuple):
+    low: np.ndarray  # (3,) metres, in the box's own frame
+    high: np.ndarray
+    from_sensor: np.ndarray = np.eye(4)  # takes the sensor's points into that frame
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        """(N,) for (N, 3) points in the sensor's frame."""
+        inside = np.ones(len(points), bool)
+        for row, low, high in zip(self.from_sensor[:3].astype(np.float32), self.low, self.high, strict=True):
+            along = points @ row[:3] + row[3]
+            inside &= (along >= low) & (along <= high)
+        return inside
+
+
+def parse_box(limits: object, name: str) -> Box:
+    """From xmin, xmax, ymin, ymax, zmin and zmax, as six numbers or as text. Errors call it by `name`."""
+    words = re.findall(r"[^\s,;\[\]()]+", limits) if isinstance(limits, str) else limits
+    try:
+        low, high = np.array(words, float).reshape(3, 2).T
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be six numbers, 'xmin xmax ymin ymax zmin zmax', not {limits!r}") from None
+    if not (low < high).all():
+        raise ValueError(f"each of {name}'s minima must be below its maximum")
+    return Box(low, high)
