@@ -27,6 +27,7 @@ class Frame:
     header: Any = None  # if it came from a message
     height: int = 1  # rows, if the cloud is organised
     fault: str = ""  # why the message could not be read
+    onset: bool = False  # a labelled event begins here, which tells two of one action in a row apart
 
 
 @dataclass
