@@ -115,6 +115,7 @@ class Preparer:
             stream.advance(frame.stamp_ns, pose)
             views["time"] = began_s + stream.seconds(frame.stamp_ns)
             views["action"] = IGNORE if frame.action is None else dataset.action_classes.index(frame.action)
+            views["onset"] = frame.onset
             yield views
         if stream is None:
             raise ValueError(
