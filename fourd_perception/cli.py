@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from . import commands
+from .io.files import no_room_message
 from .io.input_settings import InputSettings
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    out = getattr(arguments, "out", None)
     try:
         arguments.run(arguments)
-    except (ValueError, OSError) as error:
-        print(f"fourd {arguments.command}: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         print(f"\nfourd {arguments.command}: interrupted", file=sys.stderr)
         return 130
+    except Exception as error:
+        no_room = no_room_message(error, out)
+        if not no_room and not isinstance(error, ValueError | OSError):
+            raise
+        print(f"fourd {arguments.command}: {no_room or error}", file=sys.stderr)
+        return 1
     return 0
 
 
@@ -58,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--device", **device)
 
     add = command(commands.inspect, "")
-    add("bag", type=Path, metavar="BAG")
+    add("bags", type=Path, nargs="+", metavar="DIR_OR_BAG", help="bags, or folders of bags")
 
     add = command(commands.simulate, "the bag to write")
     add("--scene", choices=["tabletop", "street"], default="tabletop")
@@ -85,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--clip-frames", type=_within(int, 1, 1000), help="score clip recognition, on windows of this length")
     add("--clear-memory", action="store_true", help="clear the scene memory at every frame")
 
-    add = command(commands.train, "the model's folder; an unfinished run in it is resumed")
+    add = command(commands.train, "the model's folder; a run in it that was stopped or ran out of time is continued")
     add("recipe", type=Path, nargs="?", metavar="RECIPE.yaml", help="leave it out to fine-tune on bags")
     add("--data", type=Path, nargs="+", default=[], metavar="DIR_OR_BAG", help="bags, or the recipe's data set")
     add("--labels", **labels)
@@ -112,6 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--export", type=Path, metavar="DIR", help="the folder from `fourd label export`")
     add("--classes", type=Path, metavar="TXT", help="lines of a number and a name (default: the export's classes.txt)")
+    add("--tier", action="append", default=[], metavar="NAME", help="an ELAN tier to read (default: every top tier)")
 
     add = command(commands.bench, "")
     add("--out", type=Path, metavar="DIR", help="a new folder for bench.json and bench.md")

@@ -6,15 +6,19 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from .io.files import require_empty, whole_folder
 from .io.input_settings import InputSettings
 
 
 def inspect(arguments: argparse.Namespace) -> None:
     """Show what a bag holds, what is wrong with it, and how to fix that."""
     from .io import inspection
-    from .io.bag import Bag
+    from .io.bag import bags_in
 
-    print(inspection.inspect(Bag(arguments.bag)))
+    for number, bag in enumerate(bags_in(arguments.bags)):
+        if number:
+            print()
+        print(inspection.inspect(bag), flush=True)
 
 
 def simulate(arguments: argparse.Namespace) -> None:
@@ -27,7 +31,8 @@ def simulate(arguments: argparse.Namespace) -> None:
     scene: Any = street if arguments.scene == "street" else tabletop
     size = {"size": tuple(arguments.size)} if arguments.size else {}
     episode = scene.episode(arguments.seed, arguments.seconds, arguments.rate or scene.RATE_HZ, **size)
-    write_recording(episode, arguments.out, scene.POINT_CLASSES, getattr(scene, "ACTIONS", []), arguments.storage)
+    with whole_folder(arguments.out):
+        write_recording(episode, arguments.out, scene.POINT_CLASSES, getattr(scene, "ACTIONS", []), arguments.storage)
     print(f"Wrote {arguments.out}" + (f" and {arguments.out / 'labels.csv'}" if scene is tabletop else ""))
 
 
@@ -45,7 +50,6 @@ def replay(arguments: argparse.Namespace) -> None:
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score a model on labelled bags or on a data set."""
     from .evaluation.evaluate import evaluate_bags, evaluate_dataset
-    from .io.files import require_empty
     from .training.datasets import recognise
     from .training.recipe import read_recipe
 
@@ -110,7 +114,7 @@ def label_import(arguments: argparse.Namespace) -> None:
     """Read actions from CSV, ELAN, Label Studio or MS-TCN, and point labels from .label files or 2D masks."""
     from .labelling.importer import import_labels
 
-    print(import_labels(arguments.files, arguments.export, arguments.classes, arguments.out))
+    print(import_labels(arguments.files, arguments.export, arguments.classes, arguments.out, arguments.tier))
     print(f"Wrote {arguments.out}")
 
 

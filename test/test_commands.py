@@ -93,3 +93,21 @@ def test_people_on_a_real_stream(msr_folder, tmp_path):
     subject_4 = "--recipe", SHIPPED.parents[1] / "config/people.yaml", "--set", "data.test=[4]"
     assert fourd("evaluate", "--data", msr_folder, *subject_4, "--out", tmp_path) == 0
     assert scores(tmp_path)["f1@50"] > 70  # a training subject: this guards the path, not the model
+
+
+def test_each_bag_in_a_folder_is_inspected(bag, tmp_path, capsys):
+    for name in ("first", "second"):
+        shutil.copytree(bag, tmp_path / name)
+    assert fourd("inspect", tmp_path) == 0
+    said = capsys.readouterr().out
+    assert f"{tmp_path / 'first'}: 1 file" in said
+    assert f"{tmp_path / 'second'}: 1 file" in said
+
+
+@pytest.mark.parametrize("command", [["replay", "--model"], ["evaluate", "--model"], ["train", "--from"]])
+def test_labels_in_frame_numbers_are_refused(bag, tmp_path, capsys, command):
+    (tmp_path / "mine.csv").write_text("recording,start_s,end_s,label\ntable,0,30,reach\ntable,30,60,grasp\n")
+    data = [bag] if command[0] == "replay" else ["--data", bag]
+    assert fourd(*command, "tabletop", *data, "--labels", tmp_path / "mine.csv", "--out", tmp_path / "out") == 1
+    assert "mine.csv, line 3: table ends at 5.0 s" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 
 import av
 import numpy as np
@@ -13,7 +14,7 @@ from PIL import Image
 from fourd_perception.io.bag import Bag
 from fourd_perception.io.bag_input import BagInput
 from fourd_perception.io.labelled_bags import Truth, bag_recording
-from fourd_perception.io.labels import read_labels
+from fourd_perception.io.labels import read_labels, read_spans
 from fourd_perception.labelling.importer import import_labels
 from fourd_perception.simulation.renderer import placed
 
@@ -27,6 +28,16 @@ ELAN = """<?xml version="1.0" encoding="UTF-8"?>
 <ANNOTATION_VALUE>wave</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION></TIER>
 <TIER TIER_ID="notes"><ANNOTATION><REF_ANNOTATION ANNOTATION_ID="a3" ANNOTATION_REF="a1">
 <ANNOTATION_VALUE>slowly</ANNOTATION_VALUE></REF_ANNOTATION></ANNOTATION></TIER></ANNOTATION_DOCUMENT>"""
+HEADER = "recording,start_s,end_s,label\n"
+
+
+def with_tier(attributes):
+    """`ELAN`, with one more tier that has an annotation over both of its events."""
+    note = '<ALIGNABLE_ANNOTATION ANNOTATION_ID="a4" TIME_SLOT_REF1="a" TIME_SLOT_REF2="d">'
+    tier = f"<TIER {attributes}><ANNOTATION>{note}<ANNOTATION_VALUE>left</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION>"
+    return ELAN.replace("</ANNOTATION_DOCUMENT>", f"{tier}</ANNOTATION></TIER></ANNOTATION_DOCUMENT>")
+
+
 REGIONS = [
     {"type": "timelinelabels", "value": {"ranges": [{"start": start, "end": end}], "timelinelabels": [name]}}
     for start, end, name in ((4, 9, "pick_up"), (19, 24, "wave"))
@@ -35,6 +46,11 @@ TASK = {"id": 7, "data": {"video": "/data/upload/1/0a1b2c3d-gappy.mp4"}, "annota
 NAMES = ["background"] * 3 + ["pick_up"] * 6 + ["idle"] * 9 + ["wave"] * 6 + ["idle"] * 6
 FILES = {
     "mine.eaf": ELAN,
+    "children.eaf": with_tier('TIER_ID="phases" PARENT_REF="actions"'),
+    "all.txt": "actions\t1\t0.2\t200\t0.6\t600\t0.4\t400\tpick up\tgappy.eaf\tC:/my work/gappy.eaf\n"
+    "actions\t1\t1.2\t1200\t1.6\t1600\t0.4\t400\twave\tgappy.eaf\tC:/my work/gappy.eaf\n",
+    "columns.txt": "Begin Time - ss.msec\tEnd Time - ss.msec\thands\tarms\tFilename\n"
+    "0.2\t0.6\tpick up\t\tgappy.eaf\n1.2\t1.6\t\twave\tgappy.eaf\n",
     "project-1.json": json.dumps([TASK]),
     "gappy.txt": "\r\n".join(NAMES),
     "GAPPY.TXT": "### Frame level recognition: ###\n" + " ".join(NAMES),
@@ -83,8 +99,13 @@ def test_every_tools_file_gives_the_same_events(gappy, tmp_path, name):
     ("name", "text", "cause"),
     [
         ("x.eaf", ELAN.replace("gappy", "other"), "names none of the exported recordings, gappy"),
-        ("x.eaf", ELAN.replace('"1000"', '"300"'), "annotation a2 overlaps"),
-        ("x.eaf", ELAN.replace(' TIME_VALUE="400"', ""), "annotation a1: it is not aligned"),
+        ("x.eaf", ELAN.replace('"1000"', '"300"'), "tier 'actions' at 0.500 s overlaps"),
+        ("x.eaf", ELAN.replace(' TIME_VALUE="400"', ""), "tier 'actions' at 0.200 s: 'Pick up' is not aligned"),
+        ("x.eaf", with_tier('TIER_ID="gaze"'), "the tiers 'actions' and 'gaze' overlap; name the one"),
+        ("x.eaf", ELAN.replace('"1000"', '"50000"').replace('"1400"', '"60000"'), "gappy ends at 4.0 s"),
+        ("x.csv", HEADER + "gappy,0,3,a\ngappy,20,40,b", "line 3: gappy ends at 4.0 s"),
+        ("x.csv", HEADER + "gappy.2,0,3,a", "'gappy.2' names none"),
+        ("gappy.txt", "actions\t\t200\t600\t400\twave", "line 1: export times as ss.msec"),
         ("x.json", json.dumps([TASK | {"annotations": TASK["annotations"] * 2}]), "task 7 has 2 annotations"),
         ("x.json", json.dumps([TASK]).replace("24", "48"), "the video has 30 frames"),
         ("gappy.txt", "\n".join(NAMES[2:]), "28 names"),
@@ -115,6 +136,74 @@ def test_fuzzed_files_raise_nothing_but_value_errors(gappy, tmp_path, name):
     assert refused
 
 
+def imported(export, folder, name, text, *options):
+    (folder / name).write_text(text)
+    assert fourd("label", "import", folder / name, "--export", export, "--out", folder / "out", *options) == 0
+    return [(recording, *span[:3]) for recording, span in read_spans(folder / "out/labels.csv")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "tier", "event"),
+    [
+        ("x.eaf", with_tier('TIER_ID="gaze"'), "Gaze", (0.2, 3.6, "left")),
+        ("x.eaf", ELAN, "notes", (0.2, 0.6, "slowly")),
+        ("gappy.txt", "gaze\t\t0\t0.6\t0.6\t90\nactions\t\t0.2\t0.6\t0.4\twave\n", "gaze", (0, 0.6, "90")),
+    ],
+)
+def test_a_tier_can_be_chosen(gappy, tmp_path, name, text, tier, event):
+    assert imported(gappy, tmp_path, name, text, "--tier", tier) == [("gappy", *event)]
+
+
+def test_label_studio_ranges_that_share_a_frame_are_trimmed(gappy, tmp_path):
+    text = json.dumps([TASK]).replace('"start": 19', '"start": 9')
+    assert imported(gappy, tmp_path, "x.json", text) == [
+        ("gappy", 0.2, 0.5333, "pick_up"),
+        ("gappy", 0.5333, 3.6, "wave"),
+    ]
+
+
+def test_a_task_submitted_empty_is_idle(gappy, tmp_path):
+    text = json.dumps([TASK | {"annotations": [{"result": []}]}])
+    assert imported(gappy, tmp_path, "x.json", text) == [("gappy", 0, 4, "idle")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("x.csv", HEADER + "day1,0,0.2,a\nday1.2,0,0.2,b\n"),
+        ("x.txt", "t\t\t0.0\t0.2\t0.2\ta\tday1.eaf\nt\t\t0.0\t0.2\t0.2\tb\tday1.2.eaf\n"),
+    ],
+)
+def test_rows_go_to_the_recording_of_exactly_their_name(gappy, tmp_path, name, text):
+    for recording in ("day1", "day1.2"):
+        shutil.copytree(gappy / "gappy", tmp_path / "export" / recording)
+    assert imported(tmp_path / "export", tmp_path, name, text) == [("day1", 0, 0.2, "a"), ("day1.2", 0, 0.2, "b")]
+
+
+def test_a_file_saved_in_the_export_takes_the_place_of_the_models_rows(exported, tmp_path, capsys):
+    export = shutil.copytree(exported, tmp_path / "export")
+    (export / "table/table.eaf").write_text(ELAN.replace("gappy", "table"))
+    assert fourd("label", "import", export, "--export", export, "--out", tmp_path / "out") == 0
+    assert [span.label for _, span in read_spans(tmp_path / "out/labels.csv")] == ["pick_up", "wave"]
+    assert "its rows for table are left out" in capsys.readouterr().err
+    assert len(list((tmp_path / "out/points/table").iterdir())) == 5
+
+
+def test_a_slow_sensors_video_keeps_its_time(frames, tmp_path):
+    stamps = [round(seconds * 1e9) for seconds in (1, 2.02, 3, 4.01, 6.03, 7)]  # with jitter, and one cloud lost
+    records = [("/points", stamp, SENSORS.points(frames[0].points, stamp)) for stamp in stamps]
+    assert fourd("label", "export", write_bag(tmp_path / "slow", records), "--out", tmp_path / "export") == 0
+    rows = list(csv.DictReader((tmp_path / "export/slow/frames.csv").read_text().splitlines()))
+    assert [(float(row["video_s"]), float(row["seconds"])) for row in rows] == [(n, n) for n in range(7)]
+    assert {row["stamp"] for row in rows} == {f"{stamp}ns" for stamp in stamps}
+
+
+def test_each_labelled_event_has_an_onset_even_after_one_of_its_kind(bag, tmp_path):
+    (tmp_path / "mine.csv").write_text(HEADER + "table,0,1,wave\ntable,1,2,wave\ntable,2,3,idle\ntable,4,5,clap\n")
+    recording = bag_recording(BagInput(Bag(bag)), Truth(tmp_path / "mine.csv", [Bag(bag)], None))
+    assert [index for index, frame in enumerate(recording.frames()) if frame.onset] == [0, 15, 60]
+
+
 def test_scans_are_upright_and_posed(exported, frames):
     scans = [np.fromfile(exported / f"table/velodyne/00000{n}.bin", "<f4").reshape(-1, 4)[:, :3] for n in (0, 4)]
     np.testing.assert_array_equal(scans[0][:, 0], frames[0].points[np.isfinite(frames[0].points[:, 2]), 2])
@@ -125,10 +214,7 @@ def test_scans_are_upright_and_posed(exported, frames):
 
 
 def test_a_models_own_answers_come_back_as_a_perfect_score(exported, bag, tmp_path):
-    assert (
-        fourd("label", "import", exported, exported / "labels.csv", "--export", exported, "--out", tmp_path / "labels")
-        == 0
-    )
+    assert fourd("label", "import", exported, "--export", exported, "--out", tmp_path / "labels") == 0
     assert (
         fourd(
             "evaluate", "--model", "tabletop", "--data", bag, "--labels", tmp_path / "labels", "--out", tmp_path / "out"

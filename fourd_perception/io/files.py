@@ -1,12 +1,17 @@
 """Reading text within limits, and writing so that neither a crash nor a second run destroys earlier results."""
 
 import contextlib
+import errno
 import os
+import shutil
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -19,6 +24,10 @@ def atomically(path: Path, sync: bool = True) -> Iterator[Path]:
             with partial.open("rb") as written:
                 os.fsync(written.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno in NO_ROOM:  # A failed write does not say which file it was to.
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -26,6 +35,32 @@ def atomically(path: Path, sync: bool = True) -> Iterator[Path]:
 def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} already exists and is not an empty folder; choose another --out, or delete it")
+
+
+@contextlib.contextmanager
+def whole_folder(folder: Path) -> Iterator[None]:
+    """For a block that fills a new or empty folder. If it fails, no half of a result is left to block the next try."""
+    require_empty(folder)
+    existed = folder.exists()
+    try:
+        yield
+    except BaseException:
+        for path in list(folder.iterdir()) if existed else [folder]:
+            if path.is_file():
+                path.unlink()
+            else:
+                shutil.rmtree(path, ignore_errors=True)
+        raise
+
+
+def no_room_message(error: BaseException, folder: Path | None) -> str | None:
+    """One line for a write that failed for lack of space, or None for any other error. `folder` was being written."""
+    if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):
+        return f"cannot write {folder}: {error}; free some space and run it again"
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        target = error.filename or folder or "a temporary file"
+        return f"cannot write {target}: {os.strerror(error.errno)}; free some space and run it again"
+    return None
 
 
 def read_text(path: Path, limit_mb: int = 64) -> str:

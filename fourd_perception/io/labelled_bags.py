@@ -7,7 +7,8 @@ from typing import Any
 from . import point_labels, pointcloud
 from .bag import Bag
 from .bag_input import BagInput, Pictures
-from .labels import Span, checked, label_at, read_labels, read_spans, recording_key
+from .label_times import check_times
+from .labels import Span, checked, label_at, read_labels, read_spans, recording_key, span_at
 from .point_labels import PointLabels
 from .recording import Frame, Recording
 from .truth import CLASSES_TOPIC, LABEL_FIELD, VELOCITY_FIELDS
@@ -36,18 +37,27 @@ class Truth:
 
 
 def bag_recording(source: BagInput, truth: Truth | None = None, pictured: bool = False) -> Recording:
+    """The bag's frames with their truth. Raises ValueError if the times of its labels do not fit it."""
     bag = source.bag
     spans = truth.spans.get(bag.name) if truth else None
+    if spans:
+        seconds = _cloud_seconds(source)  # Reading it through is also what shows whether the bag is damaged.
+        check_times(bag.name, spans, seconds, whole=not bag.damage)
     imported = truth.points if truth and truth.points and truth.points.covers(bag.name) else None
     listed = None if imported else bag.first(CLASSES_TOPIC)
 
     def frames() -> Iterator[Frame]:
         first_ns, pictures = None, Pictures(bag) if pictured else None
+        previous: Span | None = None
         for frame, group in source.frames():
             first_ns = frame.stamp_ns if first_ns is None and frame.header else first_ns
             if not frame.fault:
                 if spans is not None:
-                    frame.action = label_at(spans, (frame.stamp_ns - (first_ns or 0)) / 1e9)
+                    time_s = (frame.stamp_ns - (first_ns or 0)) / 1e9
+                    span = span_at(spans, time_s)
+                    frame.action = label_at(spans, time_s)
+                    frame.onset = span is not None and span.is_event and span is not previous
+                    previous = span
                 if imported:
                     frame.labels = imported.read(bag.name, frame.stamp_ns, frame.points)
                 elif listed and len(group) == 1:
@@ -58,6 +68,16 @@ def bag_recording(source: BagInput, truth: Truth | None = None, pictured: bool =
 
     classes = imported.classes if imported else tuple(listed.point_classes) if listed else ()
     return Recording(bag.name, frames, classes, notes=source.notes)
+
+
+def _cloud_seconds(source: BagInput) -> list[float]:
+    """From the messages' stamps alone, which is much quicker than making frames of them."""
+    by_arrival = source.settings.stamps == "arrival"
+    stamps = [
+        recorded_ns if by_arrival else pointcloud.stamp_ns(message)
+        for recorded_ns, message in source.bag.messages(source.topics[0])
+    ]
+    return [(stamp - stamps[0]) / 1e9 for stamp in stamps]
 
 
 def _add_simulated_truth(frame: Frame, cloud: Any) -> None:

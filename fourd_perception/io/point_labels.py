@@ -1,5 +1,6 @@
 """A folder of point labels: `classes.txt`, and `<recording>/<stamp>.label` with a byte for each return in a cloud."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -8,25 +9,45 @@ import numpy as np
 from ..geometry.suitability import returns
 from ..names import UNLABELLED
 from .files import read_text
-from .labels import MAX_CLASSES, canonical
+from .labels import MAX_CLASSES, MAX_LINE, canonical
 
 FOLDER, CLASSES = "points", "classes.txt"
+_NUMBERED = re.compile(r'"?(?P<number>\d{1,5})(\.0+)?"?(?P<rest>([\s,;|:=)]|\.(?!\d)).*)')
+_COLOUR = r"#[0-9a-fA-F]{3,8}|[(\[]?\d{1,3}[, ]+\d{1,3}[, ]+\d{1,3}[)\]]?"
 
 
 def read_classes(path: Path) -> dict[int, str]:
     """Lines of a number and a name. The number 0 means unlabelled, and several numbers may share a name."""
     classes: dict[int, str] = {}
     for line, text in enumerate(read_text(path, 1).splitlines(), 1):
-        found = re.fullmatch(r"""[\s"]*(\d{1,5})["\s]*[\s,;:|]["\s]*(.*?)[",;\s]*""", text)
-        if not found and (not classes or not text.strip(' \t,;"') or text.startswith("#")):
-            continue  # a title, a header or an empty row
-        if not found or not canonical(found[2]) or int(found[1]) in classes or int(found[1]) > 0xFFFF:
+        text = text.strip()
+        if not text.strip(' \t,;|"') or text.startswith("#"):
+            continue
+        found = _NUMBERED.fullmatch(text)
+        if not found and not classes and not text.lstrip('"')[:1].isdigit():
+            continue  # a title or a header
+        name = canonical(_name_in(found["rest"])) if found else ""
+        if not found or not name or int(found["number"]) in classes or int(found["number"]) > 0xFFFF:
             raise ValueError(f"{path}, line {line}: expected a number under 65536, not used before, and a class's name")
-        classes[int(found[1])] = canonical(found[2])
+        classes[int(found["number"])] = name
     classes = {number: name for number, name in classes.items() if number and name not in (UNLABELLED, "unlabeled")}
     if not 0 < len(set(classes.values())) <= MAX_CLASSES:
         raise ValueError(f"{path} should name 1 to {MAX_CLASSES} classes, a line each, as in `1 table`")
     return classes
+
+
+def _name_in(rest: str) -> str:
+    """The name in what follows a class's number, without the colour or other columns that may come with it."""
+    separator = rest.lstrip(" ")[:1]
+    if separator and separator in ",;|\t":
+        cells = [
+            cell.strip() for cell in next(csv.reader([rest[:MAX_LINE]], delimiter=separator, skipinitialspace=True))
+        ]
+        names = [cell for cell in cells if cell and not re.fullmatch(_COLOUR, cell)]
+        return names[0] if names else ""
+    name = re.sub(r"^(\s*[.):=]|\s+[-\u2013](?=\s))", "", rest, count=1)
+    name = re.sub(rf"\s({_COLOUR}|#\s.*)$", "", name)
+    return name.strip(' \t",;')
 
 
 def write_classes(path: Path, names: list[str]) -> None:

@@ -1,5 +1,6 @@
 """`fourd label export`: for each bag, a video to label actions on, and scans in SemanticKITTI's layout."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,11 +14,12 @@ from ..evaluation.playback import play, require_frames
 from ..geometry import suitability
 from ..geometry.cloud import axes_rotation
 from ..io.bag_input import BagInput
-from ..io.files import require_empty
+from ..io.files import require_empty, whole_folder
 from ..io.labelled_bags import ACTIONS_FILE, bag_recording
-from ..io.labels import write_labels
+from ..io.labels import recording_key, write_labels
 from ..io.point_labels import CLASSES, write_classes
 from ..io.recording import Frame, Recording
+from ..names import IDLE
 from ..perceiver import Perceiver, Result
 from .exported import SCANS
 from .video import DepthView, Video
@@ -35,7 +37,9 @@ LABEL_STUDIO = """<View>
 def export(sources: Sequence[BagInput], out: Path, perceiver: Perceiver | None, scan_every_s: float, axes: str) -> None:
     """With a `perceiver`, its answers are written too, to be corrected."""
     require_empty(out)
-    names, rows, trackers = [source.bag.name for source in sources], [], dict[str, Perceiver]()
+    names = [recording_key(source.bag.name) for source in sources]
+    rows: list[Sequence[str | float]] = []
+    trackers: dict[str, Perceiver] = {}
     if len(set(names)) < len(names):
         raise ValueError(f"two bags are named {max(names, key=names.count)}; rename one")
     for source in sources:
@@ -43,18 +47,20 @@ def export(sources: Sequence[BagInput], out: Path, perceiver: Perceiver | None, 
         if not perceiver and model not in trackers:  # for the poses alone
             trackers[model] = Perceiver.load(model, "cpu", axes)
         used = perceiver or trackers[model]
-        writer = _Writer(out / source.bag.name, rate_hz, scan_every_s, used, perceiver is not None)
-        try:
-            card = play(used, writer.timed(bag_recording(source, pictured=True)), writer.add, pictured=False)
-        finally:
-            writer.close()
-        require_frames([card])
-        if card.unsuited:
-            raise ValueError(f"{used.description.name} does not suit {source.bag.name}: {next(iter(card.unsuited))}")
-        rows += [row[:4] for row in card.segment_rows()]
+        with whole_folder(out / source.bag.name):
+            writer = _Writer(out / source.bag.name, rate_hz, scan_every_s, used, perceiver is not None)
+            with contextlib.closing(writer):
+                card = play(used, writer.timed(bag_recording(source, pictured=True)), writer.add, pictured=False)
+            require_frames([card])
+            if card.unsuited:
+                raise ValueError(
+                    f"{used.description.name} does not suit {source.bag.name}: {next(iter(card.unsuited))}"
+                )
+        if perceiver and perceiver.action_classes:  # A recording with no row would count as not labelled.
+            rows += [row[:4] for row in card.segment_rows()] or [(source.bag.name, 0.0, writer.end_s, IDLE)]
         print(f"{source.bag.name}: a video at {rate_hz} Hz, and {writer.scans} scans", *card.notes, sep="\n  ")
     write_classes(out / CLASSES, perceiver.point_classes if perceiver else ["unlabelled"])
-    write_labels(out / ACTIONS_FILE, rows if perceiver else [])
+    write_labels(out / ACTIONS_FILE, rows)
 
 
 def _preview(source: BagInput) -> tuple[int, str]:
@@ -103,6 +109,10 @@ class _Writer:
             self._add_scan(frame, result, picture, camera)
             self._scan_due = seconds + self.scan_every_s - 1e-3
 
+    @property
+    def end_s(self) -> float:
+        return self._seconds + 1 / self.video.rate_hz
+
     def close(self) -> None:
         self.video.close()
 
@@ -110,11 +120,11 @@ class _Writer:
         """Labelling tools expect z up, and no NaN."""
         name, real, turn = f"{self.scans:06}", suitability.returns(frame.points), np.eye(4)
         turn[:3, :3] = axes_rotation(self.perceiver.axes, "body")
-        np.pad(frame.points[real] @ turn[:3, :3].T, ((0, 0), (0, 1))).astype("<f4").tofile(
-            self.folder / f"velodyne/{name}.bin"
-        )
+        scan = np.pad(frame.points[real] @ turn[:3, :3].T, ((0, 0), (0, 1)))
+        # NumPy's `tofile` does not say so when the disk is full.
+        (self.folder / f"velodyne/{name}.bin").write_bytes(scan.astype("<f4").tobytes())
         if self.predict:
-            result.labels[real].astype("<u4").tofile(self.folder / f"labels/{name}.label")
+            (self.folder / f"labels/{name}.label").write_bytes(result.labels[real].astype("<u4").tobytes())
         if not self.scans or (self._camera is None and camera is not None):
             self._camera = camera
             rows = {f"P{n}": np.zeros((3, 4)) if camera is None else camera @ turn.T for n in range(4)} | {

@@ -1,87 +1,117 @@
 """`fourd label import`: other tools' files to one folder that `--labels` takes."""
 
-import re
-import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ..io import point_labels
-from ..io.files import require_empty
+from ..io.files import read_text, whole_folder
+from ..io.label_times import check_times
 from ..io.labelled_bags import ACTIONS_FILE
-from ..io.labels import Span, checked, read_spans, recording_key, write_labels
+from ..io.labels import Span, checked, read_spans, recording_key, warn, write_labels
 from ..names import UNLABELLED
-from .action_formats import READERS, file_stem
-from .exported import FRAMES, Exported, exports_in
+from .elan import read_eaf, read_tab_delimited
+from .exported import FRAMES, SCANS, Finder, Spans
+from .label_studio import read_label_studio
+from .ms_tcn import read_frame_names
 from .point_formats import read_scan_labels
 
 POINT_SUFFIXES = (".label", ".png")
+ACTION_SUFFIXES = (".csv", ".eaf", ".json", ".txt")
+# What an export holds besides labels, and what the tools add to it.
+NOT_LABELS = (
+    FRAMES,
+    SCANS,
+    point_labels.CLASSES,
+    "calib.txt",
+    "poses.txt",
+    "times.txt",
+    "instances.txt",
+    "mapping.txt",
+)
 
 
-def import_labels(paths: Sequence[Path], export: Path | None, classes: Path | None, out: Path) -> str:
-    """Each path is a file, or a folder of them. Returns what was found."""
-    require_empty(out)
-    finder = _Finder(export)
-    files = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
-    scans = [file for file in files if file.suffix.lower() in POINT_SUFFIXES]
-    spans = _read_actions([file for file in files if file.suffix.lower() not in POINT_SUFFIXES], finder)
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        found = [_write_points(scans, finder, classes, out / point_labels.FOLDER)] if scans else []
-    except BaseException:
-        shutil.rmtree(out / point_labels.FOLDER, ignore_errors=True)
-        raise
-    if spans:
-        write_labels(out / ACTIONS_FILE, [(name, *span[:3]) for name, own in spans.items() for span in own])
-        labels = [span.label for own in spans.values() for span in own]
-        counts = ", ".join(f"{label} {labels.count(label)}" for label in sorted(set(labels)))
-        found.append(f"Events in {len(spans)} recordings: {counts}")
-    return "\n".join(found)
+def import_labels(
+    paths: Sequence[Path], export: Path | None, classes: Path | None, out: Path, tiers: Sequence[str] = ()
+) -> str:
+    """Each path is a file, or a folder of them. `tiers` are those of ELAN's to read. Returns what was found."""
+    with whole_folder(out):
+        find = Finder(export)
+        found = [file for path in paths for file in (_files_in(path, find, tiers) if path.is_dir() else [path])]
+        files = list({file.resolve(): file for file in found}.values())
+        scans = [file for file in files if file.suffix.lower() in POINT_SUFFIXES]
+        spans = _read_actions([file for file in files if file.suffix.lower() not in POINT_SUFFIXES], find, tiers)
+        out.mkdir(parents=True, exist_ok=True)
+        summary = [_write_points(scans, find, classes, out / point_labels.FOLDER)] if scans else []
+        if spans:
+            write_labels(out / ACTIONS_FILE, [(name, *span[:3]) for name, own in spans.items() for span in own])
+            counts = Counter(span.label for own in spans.values() for span in own)
+            listing = ", ".join(f"{label} {count}" for label, count in sorted(counts.items()))
+            summary.append(f"Events in {len(spans)} recordings: {listing}")
+    return "\n".join(summary)
 
 
-class _Finder:
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        self.exports = {recording_key(export.name): export for export in exports_in(folder)} if folder else {}
-
-    def __call__(self, names: list[str], where: str) -> Exported:
-        if not self.exports:
-            raise ValueError(f"{where}: give --export, the folder from `fourd label export` that this was made on")
-        for name in [*map(file_stem, names), *names]:
-            # Label Studio puts a hash before the name of an upload.
-            for key in map(recording_key, (name, re.sub(r"^[0-9a-f]{8}-", "", name))):
-                if key in self.exports:
-                    return self.exports[key]
-        known = ", ".join(export.name for export in self.exports.values())
-        raise ValueError(f"{where}: {names[0] if names else ''!r} names none of the exported recordings, {known}")
-
-
-def _read_actions(paths: list[Path], find: _Finder) -> dict[str, list[Span]]:
-    spans, spellings = defaultdict(list), dict[str, str]()
+def _read_actions(paths: list[Path], find: Finder, tiers: Sequence[str]) -> dict[str, list[Span]]:
+    """The export's own labels.csv began as a model's answers, so another file for a recording takes its place."""
+    spans: dict[str, list[Span]] = defaultdict(list)
+    drafts: dict[str, list[Span]] = defaultdict(list)
+    spellings: dict[str, str] = {}
     for path in paths:
-        reader = READERS.get(path.suffix.lower())
-        rows = list(reader(path, find) if reader else read_spans(path))
-        if not rows:
+        if not (rows := list(_read(path, find, tiers))):
             raise ValueError(f"{path} holds no labels")
+        is_draft = find.folder is not None and path.resolve() == (find.folder / ACTIONS_FILE).resolve()
         for name, span in rows:
             name = find([name], span.where).name if find.exports else spellings.setdefault(recording_key(name), name)
-            spans[name].append(span)
-    return checked(spans)
+            (drafts if is_draft else spans)[name].append(span)
+    for name in sorted(drafts.keys() & spans.keys()):
+        warn(f"{drafts[name][0].where}: its rows for {name} are left out, as {spans[name][0].where} labels that too")
+    recordings = checked(drafts | spans)
+    for export in find.exports.values():
+        check_times(export.name, recordings.get(export.name, ()), export.frame_seconds())
+    return recordings
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Its point labels or, if it has none, its files of actions."""
+def _read(path: Path, find: Finder, tiers: Sequence[str]) -> Spans:
+    suffix = path.suffix.lower()
+    if suffix == ".eaf":
+        return read_eaf(path, find, tiers)
+    if suffix == ".json":
+        return read_label_studio(path, find)
+    if suffix != ".txt":
+        return read_spans(path)
+    if any("\t" in line.strip() for line in read_text(path).splitlines()):
+        return read_tab_delimited(path, find, tiers)
+    return read_frame_names(path, find)
+
+
+def _files_in(folder: Path, find: Finder, tiers: Sequence[str]) -> list[Path]:
+    """Its point labels and its files of actions."""
     files = [path for path in sorted(folder.rglob("*")) if path.parent.name != "image_2" and path.name[0] != "."]
     scans = [path for path in files if path.suffix.lower() in POINT_SUFFIXES]
-    actions = [path for path in files if path.suffix.lower() in (".csv", *READERS) and path.name != "mapping.txt"]
-    if not scans and (not actions or any(path.name == FRAMES for path in actions)):
+    actions = [path for path in files if path.suffix.lower() in ACTION_SUFFIXES and path.name not in NOT_LABELS]
+    if scans or any(path.name == FRAMES for path in files):
+        actions = [path for path in actions if _holds_actions(path, find, tiers)]
+    if not scans and not actions:
         raise FileNotFoundError(f"{folder} holds no .label files, no .png masks and no files of actions")
-    return scans or actions
+    return scans + actions
 
 
-def _write_points(files: list[Path], find: _Finder, classes: Path | None, out: Path) -> str:
+def _holds_actions(path: Path, find: Finder, tiers: Sequence[str]) -> bool:
+    """Among scans there may be notes and other tools' settings too, and an export's labels.csv may have no row."""
+    if path.suffix.lower() == ".eaf":
+        return True
+    try:
+        return bool(list(_read(path, find, tiers)))
+    except ValueError as error:
+        if path.name == ACTIONS_FILE:
+            raise
+        warn(f"{path} is left out: {error}")
+        return False
+
+
+def _write_points(files: list[Path], find: Finder, classes: Path | None, out: Path) -> str:
     exports = [
         next(iter(find.exports.values()))
         if len(find.exports) == 1
@@ -105,7 +135,7 @@ def _write_points(files: list[Path], find: _Finder, classes: Path | None, out: P
             raise ValueError(f"{path} labels a scan that another of these files labels too; give only one folder")
         if labels.any():
             target.parent.mkdir(parents=True, exist_ok=True)
-            labels.astype(np.uint8).tofile(target)
+            target.write_bytes(labels.astype(np.uint8).tobytes())
             counts += np.bincount(labels, minlength=len(names))
     if not counts.any():
         raise ValueError(f"no point is labelled in {files[0].parent}")

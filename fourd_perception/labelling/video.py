@@ -9,18 +9,19 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import minimum_filter
 
+from ..clock import longest_gap_ns
 from ..geometry import suitability
 from ..geometry.cloud import axes_rotation
 from .exported import FRAMES
 
 DRAWN = np.array([640, 480])
-MAX_HELD_S = 1.0  # A longer gap is cut out, and the table says so.
 RAMP = np.array([[255, 240, 160], [240, 130, 60], [170, 50, 120], [60, 40, 130], [25, 25, 60]])  # near to far
 
 
 class Video:
     def __init__(self, path: Path, rate_hz: int) -> None:
         self.rate_hz, self._count, self._seconds = rate_hz, 0, 0.0
+        self._longest_held_s = longest_gap_ns(1e9 / rate_hz) / 1e9  # A longer gap is cut out, and the table says so.
         self._container = av.open(str(path), "w", options={"movflags": "faststart"})
         self._stream = self._container.add_stream("libx264", rate_hz, {"preset": "ultrafast", "g": str(rate_hz)})
         self._file = (path.parent / FRAMES).open("w", newline="", encoding="utf-8")
@@ -33,7 +34,7 @@ class Video:
         if self._held is None:
             self._stream.height, self._stream.width = (size + size % 2 for size in picture.shape[:2])
             self._seconds = seconds
-        elif seconds - self._held[1] > MAX_HELD_S:
+        elif seconds - self._held[1] > self._longest_held_s:
             self._show_until(self._seconds + 1e-6)
             self._seconds = seconds
         else:
