@@ -75,8 +75,8 @@ class DecoderSettings(Settings):
     """Costs are in seconds times log-probability, so that they hold at any frame rate."""
 
     min_switch_cost: PositiveFloat = 0.05  # where the network sees a new action begin
-    max_switch_cost: PositiveFloat = 0.8  # where it does not
-    min_duration: PositiveFloat = 0.3
+    max_switch_cost: PositiveFloat = 0.8  # where it does not; the scores alone must then outweigh this
+    min_duration: PositiveFloat = 0.3  # seconds; only a segment that the stream's end interrupts can be shorter
     idle_after: PositiveFloat | None = None  # seconds in which nothing has moved, after which the action is `idle`
 
 

@@ -50,5 +50,5 @@ network:
   traces: 2
 decoder:
   min_switch_cost: 0.02
-  max_switch_cost: 0.2
+  max_switch_cost: 0.3
   min_duration: 0.3
