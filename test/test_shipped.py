@@ -1,5 +1,6 @@
 """What the shipped models promise, on simulated scenes that they never saw, and on real data where there is some."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,20 @@ import pytest
 from helpers import fourd, scores
 
 from fourd_perception import Perceiver
+from fourd_perception.evaluation.playback import play_all
+from fourd_perception.evaluation.summary import summarise
 from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
 from fourd_perception.model.folder import SHIPPED
-from fourd_perception.simulation import room, street
+from fourd_perception.simulation import room, street, tabletop
 from fourd_perception.training.datasets import msr, rooms, seven_scenes
 from fourd_perception.training.recipe import DataSettings
 
 CONFIG = SHIPPED.parents[1] / "config"
+SCAN_SIZES = {16: (1800, 16), 64: (1024, 64)}
+STREETS = {"one": ([102], 0.5), "four": ([102, 105, 106, 107], 0.4)}  # seeds, and seconds of each
+FEW_BEAMS = pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="with 16 beams, a vehicle alongside shows no ends to tell its speed by"
+)
 
 
 def play(perceiver, frames, change=lambda points: points):
@@ -21,21 +29,80 @@ def play(perceiver, frames, change=lambda points: points):
     return [perceiver.step(change(frame.points), frame.stamp_ns) for frame in frames]
 
 
-@pytest.mark.parametrize("size", [(1800, 16), (1024, 64)])
-def test_lidar_labels_a_street_and_finds_what_moves(lidar, size):
-    pairs = []
-    for seed in (102, 105, 106, 107):
-        frames = list(street.episode(seed, 0.4, size=size).frames())
-        result, frame = play(lidar, frames)[-1], frames[-1]
-        fields = result.labels, result.moving, result.velocity, frame.labels, frame.velocity
-        pairs.append([field[result.valid] for field in fields])
-    labels, found, velocity, true_labels, true_velocity = map(np.concatenate, zip(*pairs, strict=True))
-    speeds = np.linalg.norm(true_velocity, axis=1)
-    moving = speeds > street.MOVING_SPEED
-    assert (labels == true_labels).mean() > 0.9
-    assert (found & moving).sum() > 0.4 * (found | moving).sum()
-    if size[1] > 16:  # With so few beams a vehicle alongside shows no ends, and its speed is a known weakness.
-        assert np.linalg.norm(velocity - true_velocity, axis=1)[found].mean() < 0.5 * speeds[found].mean()
+@pytest.fixture(scope="module")
+def street_errors(lidar):
+    """Of the last scans of some simulated streets, pooled. Velocity is judged on the points that truly move."""
+
+    @functools.cache
+    def measure(beams, streets):
+        seeds, seconds = STREETS[streets]
+        scans = []
+        for seed in seeds:
+            frames = list(street.episode(seed, seconds, size=SCAN_SIZES[beams]).frames())
+            result, frame = play(lidar, frames)[-1], frames[-1]
+            fields = result.labels, result.moving, result.velocity, frame.labels, frame.velocity
+            scans.append([field[result.valid] for field in fields])
+        labels, found, velocity, true_labels, true_velocity = map(np.concatenate, zip(*scans, strict=True))
+        speeds = np.linalg.norm(true_velocity, axis=1)
+        moving = speeds > street.MOVING_SPEED
+        return {
+            "labels_right": (labels == true_labels).mean(),
+            "moving_iou": (found & moving).sum() / (found | moving).sum(),
+            "velocity_error": np.linalg.norm(velocity - true_velocity, axis=1)[moving].mean() / speeds[moving].mean(),
+        }
+
+    return measure
+
+
+@pytest.mark.parametrize("streets", STREETS)
+@pytest.mark.parametrize("beams", SCAN_SIZES)
+def test_lidar_labels_a_street(street_errors, beams, streets):
+    assert street_errors(beams, streets)["labels_right"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("beams", "streets"), [pytest.param(16, "one", marks=FEW_BEAMS), (16, "four"), (64, "one"), (64, "four")]
+)
+def test_lidar_finds_what_moves(street_errors, beams, streets):
+    assert street_errors(beams, streets)["moving_iou"] > {"one": 0.45, "four": 0.4}[streets]
+
+
+@pytest.mark.parametrize("streets", STREETS)
+@pytest.mark.parametrize("beams", [pytest.param(16, marks=FEW_BEAMS), 64])
+def test_lidar_gives_the_velocity_of_what_moves(street_errors, beams, streets):
+    assert street_errors(beams, streets)["velocity_error"] < 0.5
+
+
+@pytest.fixture(scope="module")
+def unseen_clips(msr_folder):
+    """A real clip of each of the 20 actions, by the five test subjects in turn. Chance names one of them rightly."""
+    recordings = msr.open_split(msr_folder, DataSettings(name="msr_action3d"), "test").recordings
+    prefixes = [f"a{action:02}_s{6 + action % 5:02}" for action in range(1, 21)]
+    return [list(next(clip for clip in recordings if clip.name >= prefix).frames()) for prefix in prefixes]
+
+
+def test_people_names_real_actions(people, unseen_clips):
+    right = 0
+    for frames in unseen_clips:
+        segments = [segment for result in play(people, frames) for segment in result.segments] + people.flush()
+        right += [segment.label for segment in segments] == [frames[0].action]
+    assert right >= 14
+
+
+def test_msr24_names_real_actions(unseen_clips):
+    perceiver = Perceiver.load("msr24", "cpu")
+    right = 0
+    for frames in unseen_clips:
+        start = max(0, len(frames) - 24) // 2
+        right += play(perceiver, frames[start : start + 24])[-1].action == frames[0].action
+    assert right >= 14
+
+
+def test_tabletop_names_simulated_actions(perceiver):
+    """There is no real recording of its actions, so these episodes are simulated, from seeds that it never saw."""
+    found = summarise(play_all(perceiver, [tabletop.episode(seed) for seed in range(4)]))
+    assert found["accuracy"] > 85
+    assert found["f1@50"] > 85
 
 
 def test_lidar_ignores_intensity_and_its_mounting_height(lidar):
