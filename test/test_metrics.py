@@ -38,6 +38,12 @@ def test_background_runs_are_not_segments():
     assert metrics.segment_scores(["..bb.."], ["..aa.."], background=".")["f1@10"] == 0
 
 
+def test_an_onset_begins_a_new_run_of_the_same_label():
+    assert metrics.runs("aaab", [True, False, True, False]) == [("a", 0, 2), ("a", 2, 3), ("b", 3, 4)]
+    assert metrics.runs("aaab") == [("a", 0, 3), ("b", 3, 4)]
+    assert metrics.runs("") == []
+
+
 def test_iou_leaves_out_absent_classes():
     counts = metrics.confusion(np.array([0, 0, 1, 1, 2]), np.array([0, 0, 0, 1, 1]), 3)
     np.testing.assert_allclose(metrics.class_ious(counts), [200 / 3, 100 / 3, np.nan])

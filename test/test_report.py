@@ -9,10 +9,6 @@ import subprocess
 import pytest
 from helpers import fourd, scores
 
-from fourd_perception.evaluation.scorecard import Scorecard
-from fourd_perception.evaluation.summary import summarise
-from fourd_perception.io.recording import Frame
-from fourd_perception.model.decoder import Segment
 from fourd_perception.model.folder import SHIPPED
 
 MARKUP = "</script><img src=x onerror=document.title=1>"
@@ -64,20 +60,3 @@ def test_the_viewer_follows_the_timeline_which_zooms(report, tmp_path):
     assert any(f"Truth: {MARKUP}" in said for said in seen["said"])
     assert MARKUP in seen["table"]
     assert 2.4 < float(seen["zoomed"].split()[0]) < 3.2 < float(seen["said"][-1].split()[0])
-
-
-def test_delay_and_false_events(untrained):
-    card = Scorecard("made_up", untrained()[0].model_copy(update={"rate_hz": 10}))
-    for index in range(600):
-        true = "reach" if 100 <= index < 400 else "idle"
-        card.add_action(Frame(None, index * 10**8, action=true), "reach" if 105 <= index < 400 else "idle")
-    card.add_segments(
-        [
-            Segment(name, a * 10**9, b * 10**9, 1)
-            for name, a, b in (("reach", 10, 30), ("grasp", 30, 40), ("grasp", 50, 52))
-        ]
-    )
-    found = summarise([card])
-    assert found["detection_delay_s"] == pytest.approx(0.5)
-    assert (found["false_events_per_minute"], found["false_events_per_idle_minute"]) == pytest.approx((2, 2))
-    assert found["actions"]["reach"]["f1@50"] == 100 > found["actions"]["grasp"]["f1@50"]

@@ -1,9 +1,13 @@
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from fourd_perception.evaluation.metrics import runs
+from fourd_perception.io.labels import read_labels
+from fourd_perception.io.recording import Recording
+from fourd_perception.io.truth import write_recording
 from fourd_perception.simulation import tabletop
 
 
@@ -40,6 +44,19 @@ def test_neither_the_clock_nor_the_duration_tells_the_action():
         lengths[run.label].append(run.end - run.start)
     assert set(lengths) == set(tabletop.ACTIONS)
     assert all(max(found) > 1.3 * min(found) for found in lengths.values())
+
+
+def test_each_move_after_the_first_has_one_onset(frames):
+    onsets = [index for index, frame in enumerate(frames) if frame.onset]
+    assert onsets == [run.start for run in runs([frame.action for frame in frames])[1:]]
+    assert len(onsets) >= 3
+
+
+def test_two_of_one_action_in_a_row_are_two_rows_of_the_label_file(frames, tmp_path):
+    twice = [replace(frame, action="push", onset=index == 3) for index, frame in enumerate(frames[:6])]
+    write_recording(Recording("twice", lambda: iter(twice)), tmp_path / "bag", tabletop.POINT_CLASSES, tabletop.ACTIONS)
+    spans = read_labels(tmp_path / "bag/labels.csv", ["bag"])["bag"]
+    assert [(span.start_s, span.end_s, span.label) for span in spans] == [(0, 0.2, "push"), (0.2, 0.4, "push")]
 
 
 def test_unusual_episodes_with_nobody_are_idle_and_still():

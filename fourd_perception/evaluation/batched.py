@@ -1,60 +1,70 @@
 """Scoring prepared frames many streams at a time. It gives the live step's answers several times faster."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from ..io.recording import Frame
 from ..model.decoder import SegmentDecoder
 from ..model.network import Network
 from ..model.settings import Description
-from ..names import IDLE
 from ..training.records import IGNORE, frames_of, to_tensors
 from . import metrics
+from .scorecard import Scorecard
+from .summary import action_scores
 
 LANES, CHUNK = 8, 24
 LABEL_EVERY = 23
+NO_POINTS = np.empty((0, 3), np.float32)
+
+
+class StreamOutputs(NamedTuple):
+    scores: np.ndarray  # (frames, actions)
+    onsets: np.ndarray  # (frames,)
+    moving_shares: np.ndarray  # (frames,) of the sampled points; NaN where the point head did not run
+    point_counts: np.ndarray  # the stream's share of its batch's confusion matrix; a scalar without point classes
 
 
 @torch.inference_mode()
-def run_streams(network: Network, streams: Sequence[np.ndarray]) -> Iterator[tuple[Tensor, Tensor, np.ndarray]]:
-    """For each stream, from a fresh state: its action scores, its onsets, and its batch's share of point counts."""
+def run_streams(network: Network, streams: Sequence[np.ndarray], all_motion: bool = False) -> Iterator[StreamOutputs]:
+    """Each stream's outputs, from a fresh state. The point head runs on few frames, unless `all_motion` is needed."""
     device = network.lags.device
+    head_every = 1 if all_motion else LABEL_EVERY
+    headed = slice(0, None, head_every)
     for first in range(0, len(streams), LANES):
         lanes = streams[first : first + LANES]
         longest, state = max(map(len, lanes)), network.initial_state(len(lanes))
-        scores, onsets, counts = [], [], []
+        scores, onsets, moving_shares, counts = [], [], [], []
         for start in range(0, longest, CHUNK):
             steps = np.arange(start, min(start + CHUNK, longest))
             records = np.stack([lane[np.minimum(steps, len(lane) - 1)] for lane in lanes])
             records["label"][steps >= np.array([[len(lane)] for lane in lanes])] = 0  # Ended lanes only idle along.
-            prediction, state = network(frames_of(to_tensors(records, device)), state, slice(0, None, LABEL_EVERY))
-            scores.append(prediction.action.softmax(-1).cpu())
-            onsets.append(prediction.onset.sigmoid().cpu())
+            prediction, state = network(frames_of(to_tensors(records, device)), state, headed)
+            scores.append(prediction.action.softmax(-1).cpu().numpy())
+            onsets.append(prediction.onset.sigmoid().cpu().numpy())
+            moving = np.full(records.size, np.nan)
+            moving[headed] = (prediction.moving > 0).float().mean(1).cpu().numpy()
+            moving_shares.append(moving.reshape(records.shape))
             if classes := prediction.point_class.shape[-1]:
+                found = prediction.point_class[:: LABEL_EVERY // head_every].argmax(-1).cpu().numpy().ravel() + 1
                 true = records["label"].reshape(records.size, -1)[::LABEL_EVERY].ravel()
-                counts.append(
-                    metrics.confusion(prediction.point_class.argmax(-1).cpu().numpy().ravel() + 1, true, classes + 1)
-                )
+                counts.append(metrics.confusion(found, true, classes + 1))
         share = np.sum(counts, 0) / len(lanes)
-        for lane, lane_scores, lane_onsets in zip(lanes, torch.cat(scores, 1), torch.cat(onsets, 1), strict=True):
-            yield lane_scores[: len(lane)], lane_onsets[: len(lane)], share
+        per_frame = [np.concatenate(chunks, 1) for chunks in (scores, onsets, moving_shares)]
+        for index, lane in enumerate(lanes):
+            lane_scores, lane_onsets, lane_moving = (values[index, : len(lane)] for values in per_frame)
+            yield StreamOutputs(lane_scores, lane_onsets, lane_moving, share)
 
 
 def score_streams(description: Description, network: Network, streams: Sequence[np.ndarray]) -> dict[str, float]:
     """As `fourd evaluate` scores, except that mIoU covers the sampled points of some frames."""
-    classes, outputs = description.action_classes, list(run_streams(network, streams))
+    outputs = list(run_streams(network, streams, all_motion=description.decoder.idle_after is not None))
     found = {}
-    if classes:
-        now, decoded, true = [], [], []
-        for stream, (scores, onsets, _) in zip(streams, outputs, strict=True):
-            known = stream["action"] != IGNORE
-            true.append([classes[index] for index in stream["action"][known]])
-            now.append([classes[index] for index in scores.argmax(1).numpy()[known]])
-            decoded.append(list(_decode(description, scores.numpy(), onsets.tolist(), stream["time"])[known]))
-        found = {"accuracy": metrics.accuracy(now, true)} | metrics.segment_scores(decoded, true, IDLE)
-    counts = np.sum([share for _, _, share in outputs], 0)
+    if description.action_classes:
+        found = action_scores([_scorecard(description, *pair) for pair in zip(streams, outputs, strict=True)])
+    counts = np.sum([output.point_counts for output in outputs], 0)
     if counts.ndim:
         found["miou"] = float(np.nanmean(metrics.class_ious(counts[1:, 1:])))
     return found
@@ -65,7 +75,7 @@ def video_accuracy(network: Network, videos: Iterator[np.ndarray], frames: int) 
     right, windows = [], 0
     for video in videos:
         if clips := [video[start : start + frames] for start in range(len(video) - frames + 1)]:
-            total = torch.stack([scores[-1] for scores, _, _ in run_streams(network, clips)]).sum(0)
+            total = np.sum([output.scores[-1] for output in run_streams(network, clips)], 0)
             right.append(int(total.argmax()) == video["action"][0])
             windows += len(clips)
     if not right:
@@ -79,17 +89,23 @@ def video_accuracy(network: Network, videos: Iterator[np.ndarray], frames: int) 
 
 
 def end_to_end(clips: Sequence[np.ndarray], rate_hz: float) -> np.ndarray:
+    """One stream, in which each clip begins a new event."""
     stream = np.concatenate(clips)
+    stream["onset"][np.cumsum([0, *map(len, clips[:-1])])] = True
     stream["time"] = np.arange(len(stream)) / rate_hz
     return stream
 
 
-def _decode(description: Description, scores: np.ndarray, onsets: list[float], times: np.ndarray) -> np.ndarray:
-    decoder = SegmentDecoder(description.action_classes, description.decoder, description.rate_hz)
-    stamps, actions = np.rint(times * 1e9).astype(int), np.full(len(times), IDLE, object)
-    segments = [
-        segment for frame in zip(scores, onsets, stamps.tolist(), strict=True) for segment in decoder.push(*frame)
-    ]
-    for segment in segments + decoder.flush():
-        actions[(stamps >= segment.start_ns) & (stamps < segment.end_ns)] = segment.label
-    return actions
+def _scorecard(description: Description, stream: np.ndarray, outputs: StreamOutputs) -> Scorecard:
+    """The actions and segments that the live step makes of these outputs, beside the truth."""
+    classes = description.action_classes
+    decoder = SegmentDecoder(classes, description.decoder, description.rate_hz)
+    card = Scorecard("", description, pictured=False)
+    for index, record in enumerate(stream):
+        stamp_ns = round(record["time"] * 1e9)
+        scores = decoder.unless_still(outputs.scores[index], outputs.moving_shares[index], stamp_ns)
+        card.add_segments(decoder.push(scores, outputs.onsets[index], stamp_ns))
+        true = None if record["action"] == IGNORE else classes[record["action"]]
+        card.add_action(Frame(NO_POINTS, stamp_ns, action=true, onset=bool(record["onset"])), classes[scores.argmax()])
+    card.add_segments(decoder.flush())
+    return card

@@ -15,6 +15,7 @@ from ..training.recipe import DataSettings
 from .batched import video_accuracy
 from .playback import play_all, repeated
 from .report import write_report
+from .summary import benchmark_scores, summarise
 
 CLIPS_PICTURED = 4
 
@@ -60,7 +61,11 @@ def evaluate_dataset(
             recordings = [rooms.in_unseen_room(stream, seed) for seed, stream in placings]
             note += " Each is placed in simulated rooms."
     cards = play_all(perceiver, [repeated(recording, repeat) for recording in recordings], dataset.posed)
-    return write_report(out, cards, note)
+    scores = summarise(cards)
+    if settings.name == "hoi4d" and (merged := benchmark_scores(cards)):
+        scores |= merged
+        note += " The overall Edit and F1 follow its benchmark, in which neighbours of one name are one segment."
+    return write_report(out, cards, note, scores)
 
 
 def clear_memory_every_frame(network: Network) -> None:

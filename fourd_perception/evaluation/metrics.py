@@ -1,7 +1,7 @@
 """Action segmentation and point segmentation scores, in percent."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,14 @@ class Run(NamedTuple):
     end: int  # exclusive
 
 
-def runs(labels: Sequence[str]) -> list[Run]:
-    found, start = [], 0
-    for label, group in groupby(labels):
-        found.append(Run(label, start, start + len(list(group))))
-        start = found[-1].end
-    return found
+def runs(labels: Sequence[str], onsets: Sequence[bool] | None = None) -> list[Run]:
+    """Stretches of one label. A frame with an onset begins a new one, even if its label is the same."""
+    starts = [
+        index
+        for index, label in enumerate(labels)
+        if index == 0 or label != labels[index - 1] or (onsets is not None and onsets[index])
+    ]
+    return [Run(labels[start], start, end) for start, end in pairwise([*starts, len(labels)])]
 
 
 def edit_score(predicted: list[Run], true: list[Run]) -> float:
@@ -53,20 +55,28 @@ def accuracy(predicted: Sequence[Sequence[str]], true: Sequence[Sequence[str]]) 
     return 100 * sum(guess == answer for guess, answer in pairs) / len(pairs)
 
 
-def segment_scores(
-    predicted: Sequence[Sequence[str]], true: Sequence[Sequence[str]], background: str | None = None
-) -> dict[str, float]:
-    """Edit, averaged over recordings, and F1, pooled over them. Runs of `background` are not segments."""
-    pairs = [
-        tuple([run for run in runs(labels) if run.label != background] for labels in recording)
-        for recording in zip(predicted, true, strict=True)
-    ]
+def edit_and_f1(pairs: Sequence[tuple[list[Run], list[Run]]]) -> dict[str, float]:
+    """Of each recording's predicted and true segments: Edit, averaged over recordings, and F1, pooled over them."""
     scores = {"edit": float(np.mean([edit_score(*pair) for pair in pairs]))}
     total = sum(len(guesses) + len(answers) for guesses, answers in pairs)
     for overlap in OVERLAPS:
         found = sum(hits(guesses, answers, overlap / 100) for guesses, answers in pairs)
         scores[f"f1@{overlap}"] = 200 * found / total if total else 100.0
     return scores
+
+
+def segment_scores(
+    predicted: Sequence[Sequence[str]], true: Sequence[Sequence[str]], background: str | None = None
+) -> dict[str, float]:
+    """Edit and F1 as the papers define them, from each frame's name, so that neighbours of one name count as one.
+
+    Runs of `background` are not segments.
+    """
+
+    def segments(labels: Sequence[str]) -> list[Run]:
+        return [run for run in runs(labels) if run.label != background]
+
+    return edit_and_f1([(segments(guess), segments(answer)) for guess, answer in zip(predicted, true, strict=True)])
 
 
 def confusion(predicted: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:

@@ -30,7 +30,7 @@ def play(
         try:
             result = perceiver.take(frame if posed else replace(frame, pose=None))
         except ValueError as error:
-            tally(card.drops, str(error))
+            card.add_dropped(frame, str(error))
             if isinstance(error, UnsuitedError):
                 tally(card.unsuited, str(error))
             continue
@@ -57,7 +57,7 @@ def play_all(perceiver: Perceiver, recordings: Sequence[Recording], posed: bool 
 
 
 def require_frames(cards: list[Scorecard]) -> None:
-    if not any(card.stamps or card.unsuited for card in cards):
+    if not any(card.answered or card.unsuited for card in cards):
         reasons = [reason for card in cards for reason in [*dict(card.drops.most_common(1)), *card.notes]]
         reason = next(iter(reasons), "there are none")
         raise ValueError(f"no cloud could be used: {reason}")
@@ -69,10 +69,10 @@ def repeated(recording: Recording, times: int) -> Recording:
     def frames() -> Iterator[Frame]:
         offset = 0
         for _ in range(times):
-            stamps = []
+            stamps: list[int] = []
             for frame in recording.frames():
+                yield replace(frame, stamp_ns=frame.stamp_ns + offset, onset=frame.onset or not stamps)
                 stamps.append(frame.stamp_ns)
-                yield replace(frame, stamp_ns=frame.stamp_ns + offset)
             offset += (stamps[-1] - stamps[0]) * len(stamps) // max(len(stamps) - 1, 1) if stamps else 0
 
     return replace(recording, frames=frames)

@@ -23,7 +23,7 @@ def replay(perceiver: Perceiver, source: BagInput, out: Path, labels: Path | Non
     with bag_writer(out / "bag") as write:
         output = _OutputBag(write, ResultMessages(make_message, perceiver.description))
         card = play(perceiver, recording, output.add_result, output.add_segments)
-    if not card.stamps:
+    if not card.answered:
         shutil.rmtree(out / "bag")  # It is empty, and would stand in the way of the next try.
     require_frames([card])
     write_labels(out / "segments.csv", card.segment_rows(), ["confidence"])

@@ -76,12 +76,12 @@ def _recording(card: Scorecard, clouds: int) -> dict[str, Any]:
     if card.description.action_classes:
         tracks = {"Segments": card.segment_frames, "No delay": metrics.runs(card.actions)}
         if any(card.true_actions):
-            tracks["Truth"] = metrics.runs([action or "" for action in card.true_actions])
+            tracks["Truth"] = card.true_runs()
     return {
         "name": card.name,
         "seconds": seconds[-1],
         "tracks": [
-            (title, [(label, seconds[start], seconds[end]) for label, start, end in runs if label])
+            (title, [(label, seconds[start], seconds[end]) for label, start, end in runs])
             for title, runs in tracks.items()
         ],
         "clouds": [

@@ -1,5 +1,6 @@
 """What a model said about one recording, beside the truth."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..clock import longest_gap_ns, usual_step_ns
 from ..geometry.cloud import candidate_rows
 from ..io.labels import canonical
 from ..io.recording import Frame
@@ -36,6 +38,7 @@ class Scorecard:
         self.stamps: list[int] = []
         self.actions: list[str] = []
         self.true_actions: list[str | None] = []
+        self.true_onsets: list[bool] = []
         self.segments: list[Segment] = []
         self.segment_frames: list[metrics.Run] = []
         self.step_ms: list[float] = []
@@ -44,6 +47,7 @@ class Scorecard:
         self.first_ns: int | None = None
         self.snapshots: list[Snapshot] = []
         self._snapshot_every = 1
+        self._dropped_frames: set[int] = set()
         classes = list(description.point_classes)
         self.point_counts = np.zeros((len(classes),) * 2, np.int64)
         self.moving_counts = np.zeros((2, 2), np.int64)
@@ -54,7 +58,7 @@ class Scorecard:
     def add_frame(
         self, frame: Frame, valid: np.ndarray, labels: np.ndarray, moving: np.ndarray, action: str | None
     ) -> None:
-        if self.pictured and len(self.stamps) % self._snapshot_every == 0:
+        if self.pictured and self.answered % self._snapshot_every == 0:
             shown = _worth_showing(valid, labels)
             self.snapshots.append(
                 Snapshot(len(self.stamps), frame.points[shown].astype(np.float16), labels[shown], moving[shown])
@@ -75,26 +79,35 @@ class Scorecard:
             self.moving_counts += metrics.confusion(moving[known], frame.moving[known], 2)
 
     def add_action(self, frame: Frame, action: str | None) -> None:
+        """Score a frame's action, and none of its points."""
         self.stamps.append(frame.stamp_ns)
         self.actions.append(action or IDLE)
         self.true_actions.append(frame.action)
+        self.true_onsets.append(frame.onset)
+
+    def add_dropped(self, frame: Frame, reason: str) -> None:
+        """Score a frame that got no answer. It keeps the last action, which a consumer would go on believing."""
+        tally(self.drops, reason)
+        self._dropped_frames.add(len(self.stamps))
+        self.add_action(frame, self.actions[-1] if self.actions else None)
 
     def seconds(self) -> np.ndarray:
-        """When each frame begins, and the last ends. Rewinds and long gaps take no time."""
-        steps, usual = np.diff(self.stamps) / 1e9, 1 / self.description.rate_hz
-        return np.cumsum([0, *np.where((steps > 0) & (steps <= 1), steps, usual), usual])
+        """When each frame begins, and the last ends. A rewind or a long gap counts as one usual step."""
+        steps_ns = np.diff(self.stamps)
+        usual_ns = usual_step_ns(self.stamps) or 1e9 / self.description.rate_hz
+        unbroken = (steps_ns > 0) & (steps_ns <= longest_gap_ns(usual_ns))
+        return np.cumsum([0, *np.where(unbroken, steps_ns, usual_ns), usual_ns]) / 1e9
 
     def add_segments(self, segments: Sequence[Segment]) -> None:
         """Call it before adding a later stream's frames: stamps may repeat after a rewind."""
         for segment in segments:
-            end = len(self.stamps)
-            while end and self.stamps[end - 1] >= segment.end_ns:
-                end -= 1
-            start = end
-            while start and segment.start_ns <= self.stamps[start - 1] < (self.stamps[start] if start < end else 2**63):
-                start -= 1
             self.segments.append(segment)
-            self.segment_frames.append(metrics.Run(segment.label, start, end))
+            self.segment_frames.append(self._frames_of(segment))
+
+    def true_runs(self) -> list[metrics.Run]:
+        """Each true event and idle spell. Frames whose truth is unknown are in none."""
+        found = metrics.runs([action or "" for action in self.true_actions], self.true_onsets)
+        return [run for run in found if run.label]
 
     def segment_rows(self) -> list[tuple[str, float, float, str, float]]:
         """For a label file."""
@@ -110,6 +123,22 @@ class Scorecard:
         for label, start, end in self.segment_frames:
             actions[start:end] = [label] * (end - start)
         return actions
+
+    def _frames_of(self, segment: Segment) -> metrics.Run:
+        """The latest frames that the segment covers. Dropped ones may have any stamp, so they never end the search."""
+        covered: list[int] = []  # latest first
+        later_ns = math.inf
+        for index in reversed(range(len(self.stamps))):
+            stamp_ns = self.stamps[index]
+            if index not in self._dropped_frames:
+                if stamp_ns < segment.start_ns or (covered and stamp_ns >= later_ns):
+                    break
+                if stamp_ns >= segment.end_ns:
+                    covered.clear()  # These were dropped for coming late, after the segment's end.
+                later_ns = stamp_ns
+            if segment.start_ns <= stamp_ns < segment.end_ns:
+                covered.append(index)
+        return metrics.Run(segment.label, covered[-1], covered[0] + 1) if covered else metrics.Run(segment.label, 0, 0)
 
 
 def tally(reasons: Counter[str], reason: str) -> None:

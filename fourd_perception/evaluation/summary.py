@@ -16,8 +16,8 @@ def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
     drops, unsuited = (sum((getattr(card, name) for card in cards), Counter[str]()) for name in ("drops", "unsuited"))
     scores: dict[str, Any] = {"model": description.name, "videos": len(cards)}
     scores |= {"frames": sum(card.answered for card in cards), "dropped": drops.total()}
-    if scored := [card for card in cards if description.action_classes and any(card.true_actions)]:
-        scores |= _action_scores(scored) | _event_scores(scored)
+    if scored := _with_actions(cards):
+        scores |= action_scores(scored) | _action_tables(scored) | _event_scores(scored)
     scores |= _point_scores(cards)
     if step_ms := [time for card in cards for time in card.step_ms]:
         scores["step_ms"] = {"median": float(np.median(step_ms)), "p99": float(np.percentile(step_ms, 99))}
@@ -27,13 +27,42 @@ def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
     }
 
 
-def _action_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
-    true = [[action for action in card.true_actions if action] for card in cards]
-    decoded = [_where_known(card.segment_actions(), card) for card in cards]
-    scores: dict[str, Any] = {"accuracy": metrics.accuracy([_where_known(c.actions, c) for c in cards], true)}
-    scores["segment_accuracy"] = metrics.accuracy(decoded, true)
-    scores |= metrics.segment_scores(decoded, true, background=IDLE)
+def action_scores(cards: Sequence[Scorecard]) -> dict[str, float]:
+    """Accuracy, Edit and F1. Each segment counts as it was reported, and each true event as it was labelled."""
+    true = [_where_known(card.true_actions, card) for card in cards]
+    return {
+        "accuracy": metrics.accuracy([_where_known(card.actions, card) for card in cards], true),
+        "segment_accuracy": metrics.accuracy([_where_known(card.segment_actions(), card) for card in cards], true),
+    } | metrics.edit_and_f1([_segments_and_events(card) for card in cards])
 
+
+def benchmark_scores(cards: Sequence[Scorecard]) -> dict[str, float]:
+    """Edit and F1 for a benchmark that takes a name for each frame, and so cannot see two of one action in a row."""
+    scored = _with_actions(cards)
+    decoded = [_where_known(card.segment_actions(), card) for card in scored]
+    true = [_where_known(card.true_actions, card) for card in scored]
+    return metrics.segment_scores(decoded, true, background=IDLE) if scored else {}
+
+
+def _with_actions(cards: Sequence[Scorecard]) -> list[Scorecard]:
+    return [card for card in cards if card.description.action_classes and any(card.true_actions)]
+
+
+def _segments_and_events(card: Scorecard) -> tuple[list[metrics.Run], list[metrics.Run]]:
+    return _over_known_frames(card.segment_frames, card), _over_known_frames(card.true_runs(), card)
+
+
+def _over_known_frames(runs: list[metrics.Run], card: Scorecard) -> list[metrics.Run]:
+    """The runs other than `idle`, as if the frames whose truth is unknown were cut out."""
+    known_before = np.cumsum([0, *map(bool, card.true_actions)]).tolist()
+    cut = [metrics.Run(label, known_before[start], known_before[end]) for label, start, end in runs]
+    return [run for run in cut if run.label != IDLE and run.end > run.start]
+
+
+def _action_tables(cards: Sequence[Scorecard]) -> dict[str, Any]:
+    true = [_where_known(card.true_actions, card) for card in cards]
+    decoded = [_where_known(card.segment_actions(), card) for card in cards]
+    scores: dict[str, Any] = {}
     pairs = Counter(pair for recording in zip(true, decoded, strict=True) for pair in zip(*recording, strict=True))
     names = list(dict.fromkeys([*cards[0].description.action_classes, *sorted({name for p in pairs for name in p})]))
     names = [name for name in names if any(name in pair for pair in pairs)]
@@ -41,12 +70,13 @@ def _action_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
         "classes": names,
         "frames": [[pairs[row, column] for column in names] for row in names],
     }
-    runs = [(metrics.runs(guess), metrics.runs(answer)) for guess, answer in zip(decoded, true, strict=True)]
+    runs = [_segments_and_events(card) for card in cards]
     scores["actions"] = {name: _class_scores(name, runs) for name in names if name != IDLE}
     commonest = Counter(action for actions in true for action in actions).most_common(1)[0][0]
     constant = [[commonest] * len(actions) for actions in true]
     scores["baseline"] = {"always": commonest, "accuracy": metrics.accuracy(constant, true)}
-    scores["baseline"] |= metrics.segment_scores(constant, true, background=IDLE)
+    unbroken = [[] if commonest == IDLE else metrics.runs(actions) for actions in constant]
+    scores["baseline"] |= metrics.edit_and_f1(list(zip(unbroken, [events for _, events in runs], strict=True)))
     return scores
 
 
@@ -69,8 +99,8 @@ def _event_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
         seconds, true = card.seconds(), np.array([action or "" for action in card.true_actions], object)
         minutes += np.diff(seconds)[true != ""].sum() / 60
         idle_minutes += np.diff(seconds)[true == IDLE].sum() / 60
-        for label, start, end in metrics.runs(list(true)):
-            if label not in ("", IDLE) and label in card.actions[start:end]:
+        for label, start, end in card.true_runs():
+            if label != IDLE and label in card.actions[start:end]:
                 delays.append(seconds[card.actions.index(label, start)] - seconds[start])
         for label, start, end in card.segment_frames:
             if end > start and label not in true[start:end] and (true[start:end] != "").mean() > 0.5:
@@ -100,5 +130,5 @@ def _point_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
     return scores
 
 
-def _where_known(actions: list[str], card: Scorecard) -> list[str]:
-    return [action for action, true in zip(actions, card.true_actions, strict=True) if true]
+def _where_known(actions: Sequence[str | None], card: Scorecard) -> list[str]:
+    return [action or IDLE for action, true in zip(actions, card.true_actions, strict=True) if true]

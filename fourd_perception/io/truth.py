@@ -23,7 +23,10 @@ def write_recording(
     recording: Recording, path: Path, point_classes: dict[str, str], action_classes: list[str], storage: str = "mcap"
 ) -> None:
     """Any actions go to `labels.csv` in the bag's folder."""
-    messages, stamps, actions = Messages(make_message), list[int](), []
+    messages = Messages(make_message)
+    stamps: list[int] = []
+    actions: list[str] = []
+    onsets: list[bool] = []
     with bag_writer(path, storage) as write:
         for frame in recording.frames():
             if not stamps:
@@ -32,10 +35,11 @@ def write_recording(
                 write(topic, frame.stamp_ns, message)
             stamps.append(frame.stamp_ns)
             actions.append(frame.action or IDLE)
+            onsets.append(frame.onset)
     if not action_classes:
         return
     seconds = (np.array([*stamps, 2 * stamps[-1] - stamps[-2]]) - stamps[0]) / 1e9
-    rows = [(path.resolve().name, seconds[run.start], seconds[run.end], run.label) for run in runs(actions)]
+    rows = [(path.resolve().name, seconds[run.start], seconds[run.end], run.label) for run in runs(actions, onsets)]
     write_labels(path / "labels.csv", rows)
 
 

@@ -53,8 +53,12 @@ class Script:
             tasks[rng.integers(len(tasks))](int(rng.integers(len(things))))
             self._move("retract", (0.7, 1.4), 0.04, hand=self._rest(), grip=RELAXED)
 
+    def move_at(self, time: float) -> Move:
+        """The move under way at that time; the last one, once the script has run out."""
+        return next((move for move in self.moves if time < move.end_s), self.moves[-1])
+
     def at(self, time: float) -> tuple[str, Arrangement]:
-        move = next((move for move in self.moves if time < move.end_s), self.moves[-1])
+        move = self.move_at(time)
         share = float(np.clip((time - move.start_s) / (move.end_s - move.start_s), 0, 1))
         eased = 0.3 * share + 0.7 * share * share * (3 - 2 * share)
         before, after = vars(move.before), vars(move.after)

@@ -59,6 +59,7 @@ def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int], un
         limbs = [] if nobody else hand.poses(now.hand, now.grip)
         return np.array([solid.pose for solid in fixed] + limbs + carried + lid)
 
+    last_move = script.move_at(0 if nobody else start)  # It began before the episode did, so it has no onset.
     for index in range(round(seconds * rate_hz)):
         time = index / rate_hz
         scripted = 0 if nobody else start + time
@@ -66,6 +67,9 @@ def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int], un
         before = poses(script.at(scripted - FLOW_INTERVAL_S)[1])
         frame = camera.capture(viewpoint.at(time), solids, poses(now), before, FIRST_STAMP_NS + round(time * 1e9))
         frame.action = IDLE if nobody else action
+        move = script.move_at(scripted)
+        frame.onset = move is not last_move
+        last_move = move
         yield frame
 
 

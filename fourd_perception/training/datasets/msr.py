@@ -1,5 +1,6 @@
 """MSR-Action3D (Li, Zhang and Liu, 2010): depth clips of one person acting, with a tracked skeleton."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -93,9 +94,12 @@ def _stamp_ns(index: int) -> int:
 
 
 def _end_to_end(parts: list[Recording]) -> Iterator[Frame]:
-    for index, frame in enumerate(frame for part in parts for frame in part.frames()):
-        frame.stamp_ns = _stamp_ns(index)
-        yield frame
+    indices = itertools.count()
+    for part in parts:
+        for index_in_part, frame in enumerate(part.frames()):
+            frame.stamp_ns = _stamp_ns(next(indices))
+            frame.onset = index_in_part == 0
+            yield frame
 
 
 def _read_depth(path: Path) -> np.ndarray:
