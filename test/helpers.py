@@ -56,6 +56,14 @@ class Sensors(Messages):
 SENSORS = Sensors(make_message)
 
 
+def posed(x=0, y=0, z=0, rpy=(0, 0, 0)):
+    """A 4x4, with its angles in degrees."""
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("xyz", rpy, degrees=True).as_matrix()
+    pose[:3, 3] = x, y, z
+    return pose
+
+
 def in_frame(pose, points):
     """Points of the parent frame, seen from the child that has this pose."""
     return ((points - pose[:3, 3]) @ pose[:3, :3]).astype(np.float32)

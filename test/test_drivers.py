@@ -8,8 +8,9 @@ import pytest
 from helpers import SENSORS
 from PIL import Image
 
-from fourd_perception.io import images, pointcloud
+from fourd_perception.io import pointcloud
 from fourd_perception.io.assembly import Assembler
+from fourd_perception.io.camera import read_camera
 from fourd_perception.io.input_settings import InputSettings
 
 STAMP_NS = 1_700_000_000_250_000_000
@@ -154,7 +155,7 @@ def test_depth_in_every_encoding_gives_the_cameras_points(frames):
 
 
 def test_binned_depth_takes_its_scale_from_the_camera_info(frames):
-    half = images.read_intrinsics(SENSORS.info(frames[0]), (60, 80))
+    half = read_camera(SENSORS.info(frames[0]), (60, 80), rectified=True).matrix
     np.testing.assert_allclose(half[0], [frames[0].intrinsics[0, 0] / 2, 0, 39.5])
 
 

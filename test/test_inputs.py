@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import SENSORS, fourd, in_frame, messages, write_bag
+from helpers import SENSORS, fourd, in_frame, messages, posed, write_bag
 
 from fourd_perception import Perceiver
 from fourd_perception.io.bag import Bag
@@ -71,12 +71,43 @@ def test_odometry_with_configured_extrinsics(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "- {parent: a}", "- {parent: a, child: b, xyz: [1, 2]}", "- {parent: a, child: b, ypr: [0, 0, 0]}"]
+    ("text", "cause"),
+    [
+        ("", "entry 1: expected `parent`"),
+        ("- {parent: a}", "entry 1: `child` must be"),
+        ("- {parent: a, child: b, xyz: [1, 2]}", "`xyz` must be three numbers"),
+        ("- {parent: a, child: b, xyz: [0,5, 0, 1]}", "decimal points"),
+        ("- {parent: a, child: b, xyz: [yes, 0, .nan]}", "`xyz` must be three numbers"),
+        ("- {parent: a, child: b, ypr: [0, 0, 0]}", "`ypr` is not one of"),
+        ("- {parent: a, child: b, rpy: [0, 0, 180]}", "180 looks like degrees"),
+        ("- {parent: a, child: b, rpy: [0, -22.5, 0]}", "-22.5 looks like degrees"),
+        ("- {parent: a, child: b, rpy: [0, 5, 0]}", "5 looks like degrees"),
+        ("- {parent: a, child: b, rpy: 0 1.5 90 deg}", "give each its own"),
+        ("- {parent: base_link, child: b, xyz: [120, 0, 800]}", "write `120 mm`"),
+        ("- {parent: a, child: b}\n- {parent: c, child: /b}", "entry 2: the child 'b' was given before"),
+        ("- {parent: a, child: b}\n- {parent: b, child: a}", "entry 2: it makes 'a' its own ancestor"),
+        ("- parent: a\n  child: b\n  parent: a\n  child: c", "line 3: `parent` is given twice"),
+    ],
 )
-def test_faulty_extrinsics_are_named(tmp_path, text):
+def test_faulty_extrinsics_are_named(tmp_path, text, cause):
     (tmp_path / "mounts.yaml").write_text(text)
-    with pytest.raises(ValueError, match="entry 1"):
+    with pytest.raises(ValueError, match=cause):
         read_extrinsics(tmp_path / "mounts.yaml")
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        "xyz: [-1.2, 0, 8e-1], rpy: [0, 0.08727, 3.14159]",
+        "xyz: -1.2 0 .8, rpy: 0 0.08727 -3.14159",
+        "xyz: [-120 cm, 0, 800mm], rpy: [0, 5 deg, 180°]",
+        "XYZ: '-1.2 m, 0, 0.8 m', RPY: 0 5 deg 3.14159 rad",
+    ],
+)
+def test_extrinsics_may_be_typed_in_several_ways(tmp_path, numbers):
+    (tmp_path / "mounts.yaml").write_text(f"- {{parent: /base_link, child: rear, {numbers}}}", encoding="utf-8")
+    found = read_extrinsics(tmp_path / "mounts.yaml").lookup("base_link", "rear", 0)
+    np.testing.assert_allclose(found, posed(-1.2, 0, 0.8, (0, 5, 180)), atol=1e-4)
 
 
 def test_a_fixed_sensor_reports_no_motion(bag, tmp_path):
@@ -111,6 +142,32 @@ def test_it_goes_on_without_a_silent_sensor_and_takes_it_back(tmp_path, silent):
     )
     assert len(frames[-1].points) == 101 > len(frames[15].points)
     np.testing.assert_allclose(frames[15].points[:50], POINTS, atol=1e-5)
+
+
+ONE_HERTZ = [1000, 1980, 3030, 4000, 5040, 7010, 8000]  # with jitter, and one cloud lost
+
+
+def test_two_sensors_at_one_hertz_are_always_merged(tmp_path):
+    frames, notes = read(tmp_path, clouds(times=ONE_HERTZ) + second([ms + 20 for ms in ONE_HERTZ]), extra_topics="/b")
+    assert [len(frame.points) for frame in frames] == [101] * len(ONE_HERTZ)
+    assert not notes
+
+
+def test_poses_at_one_hertz_are_waited_for_and_may_lose_one(tmp_path):
+    slow = tf([500, 1500, 2500, 4500, 5500, 6500, 7500, 8500], late_ms=200)
+    frames, _ = read(tmp_path, clouds(times=ONE_HERTZ) + slow + static(), fixed_frame="odom")
+    np.testing.assert_allclose([f.pose for f in frames], [driving(ms * MS) @ MOUNT for ms in ONE_HERTZ], atol=1e-9)
+
+
+def test_inspect_finds_no_fault_in_a_stream_at_one_hertz(tmp_path, capsys):
+    assert fourd("inspect", write_bag(tmp_path / "bag", clouds(times=ONE_HERTZ[:5]))) == 0
+    assert "No faults found" in capsys.readouterr().out
+
+
+def test_inspect_names_sensors_that_take_turns(tmp_path, capsys):
+    records = clouds(frame="front") + clouds(frame="rear", times=range(1050, 3000, 100))
+    assert fourd("inspect", write_bag(tmp_path / "bag", records)) == 0
+    assert "2 frames take turns" in capsys.readouterr().out
 
 
 def test_a_sensor_on_another_clock_is_reported_and_arrival_stamps_mend_it(tmp_path):

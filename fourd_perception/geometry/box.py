@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_WORD = re.compile(r"""[^\s,;\[\]()'"]+""")
+
 
 class Box(NamedTuple):
     low: np.ndarray  # (3,) metres, in the box's own frame
@@ -22,7 +24,7 @@ class Box(NamedTuple):
 
 def parse_box(limits: object, name: str) -> Box:
     """From xmin, xmax, ymin, ymax, zmin and zmax, as six numbers or as text. Errors call it by `name`."""
-    words = re.findall(r"[^\s,;\[\]()]+", limits) if isinstance(limits, str) else limits
+    words = _WORD.findall(limits) if isinstance(limits, str) else limits
     try:
         low, high = np.array(words, float).reshape(3, 2).T
     except (TypeError, ValueError):
@@ -30,3 +32,11 @@ def parse_box(limits: object, name: str) -> Box:
     if not (low < high).all():
         raise ValueError(f"each of {name}'s minima must be below its maximum")
     return Box(low, high)
+
+
+def parse_placed_box(text: str, name: str) -> tuple[Box, str]:
+    """A box, and the name of its frame if that follows the six numbers."""
+    words = _WORD.findall(text)
+    if len(words) == 7 and re.match(r"[A-Za-z_/]", words[6]):
+        return parse_box(" ".join(words[:6]), name), words[6]
+    return parse_box(text, name), ""

@@ -1,6 +1,7 @@
 """Bags of ROS 1 and ROS 2, read by their content. Metadata and type definitions are not needed."""
 
 import functools
+import math
 import re
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ import zstandard
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from . import storage
+from . import images, realsense, storage
 from .files import read_yaml
 from .storage import Storage, Topic
 
@@ -66,6 +67,11 @@ class Bag:
             raise ValueError(f"cannot read {self.path} as a bag: {next(iter(self.damage.values()))}")
         self.topics = {topic.name: topic.kind for topic in counts}
         self.counts = {name: sum(n for topic, n in counts.items() if topic.name == name) for name in self.topics}
+        self._depth_units: dict[str, float] = {}
+        for name in self.topics:
+            if realsense.stream_of(name) == "Depth":
+                stated = [option for topic in realsense.units_topics(name) if (option := self.first(topic))]
+                self._depth_units[name] = getattr(stated[0], "data", 0.0) if stated else 0.0
 
     def of_kind(self, *kinds: str) -> list[str]:
         return sorted(name for name, kind in self.topics.items() if kind in kinds and self.counts[name])
@@ -90,7 +96,11 @@ class Bag:
     def records(self, wanted: Collection[str]) -> Iterator[storage.Record]:
         for store in self._stores if any(self.counts.get(name) for name in wanted) else ():
             found = store.scan() if store in self._unindexed else store.read(wanted)
-            yield from (record for record in self._up_to_damage(store, found) if record[0].name in wanted)
+            for topic, recorded_ns, data in self._up_to_damage(store, found):
+                if topic.name in self._depth_units:
+                    topic = topic._replace(depth_unit=self._depth_units[topic.name])
+                if topic.name in wanted:
+                    yield topic, recorded_ns, data
 
     def _missing_splits(self) -> list[str]:
         try:
@@ -177,6 +187,8 @@ def as_cdr(topic: Topic, data: bytes) -> bytes:
     if topic.encoding not in ("cdr", "ros1"):
         raise ValueError(f"{topic.name} is encoded as {topic.encoding!r}; only cdr and ros1 can be read")
     try:
+        if topic.encoding == "ros1" and realsense.stream_of(topic.name) and topic.kind == IMAGE:
+            return _standard_image(topic, data)
         if topic.encoding == "ros1":
             return bytes(typestore().ros1_to_cdr(data, topic.kind))
         if data[:4] == ZSTD_MAGIC:
@@ -185,6 +197,23 @@ def as_cdr(topic: Topic, data: bytes) -> bytes:
     except Exception as error:
         raise ValueError(f"a message on {topic.name} is damaged: {error}") from None
     return data
+
+
+def _standard_image(topic: Topic, data: bytes) -> bytes:
+    """An Image of the RealSense SDK as ROS has it, with depth in millimetres or in metres."""
+    data, unit = realsense.split_image(data)
+    data, unit = bytes(typestore().ros1_to_cdr(data, IMAGE)), unit or topic.depth_unit
+    if (
+        realsense.stream_of(topic.name) != "Depth"
+        or not unit > 0
+        or math.isclose(unit, images.MILLIMETRE, rel_tol=1e-4)
+    ):
+        return data
+    image: Any = typestore().deserialize_cdr(data, IMAGE)
+    metres = images.in_metres(images.read_depth(image), unit).astype("<f4")
+    image.encoding, image.is_bigendian, image.step = "32FC1", 0, metres[0].nbytes
+    image.data = metres.ravel().view("u1")
+    return bytes(typestore().serialize_cdr(image, IMAGE))
 
 
 def decode(topic: Topic, data: bytes) -> Any:

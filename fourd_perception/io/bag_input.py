@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from . import images, pointcloud
+from ..clock import MAX_SLOW_GAP_NS
+from . import images, pointcloud, realsense
 from .assembly import Assembler, restamp
-from .bag import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF, Bag, decode
+from .bag import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF, Bag, as_cdr, decode, typestore
+from .camera import is_rectified, read_camera, undistort_image
 from .gathering import Gatherer
 from .input_settings import InputSettings
 from .poses import NotYetError, PoseTree
 from .recording import Frame
+from .storage import Topic
 
-POSE_WAIT_NS = 10**9
+POSE_WAIT_NS = MAX_SLOW_GAP_NS
+TF_HEAD_START_NS = 10**9
 MAX_WAITING = 64
 MAX_IMAGE_SKEW_NS = 10**8
 
@@ -29,7 +33,7 @@ class BagInput:
             if bag.topics[name] != CLOUD
         }
         self.odometry = self.settings.odometry_topic and self._require(self.settings.odometry_topic, ODOMETRY)
-        self.tf = bag.of_kind(TF) if self.settings.needs_tf else []
+        self.tf = tf_topics(bag, self.topics[0])
         self._notes: dict[str, None] = {}
 
     def notes(self) -> list[str]:
@@ -37,11 +41,13 @@ class BagInput:
 
     def frames(self) -> Iterator[tuple[Frame, list[Any]]]:
         """Each with its messages. One that cannot be used has a `fault`."""
-        assembler, waiting, now_ns = Assembler(self.settings), deque[tuple[int, list[Any]]](), 0
+        assembler, now_ns = Assembler(self.settings), 0
+        assembler.topics = self.topics
         add_static_transforms(self.bag, self.tf, assembler.tree)
         assembler.infos = {index: info for index, topic in self.infos.items() if (info := self.bag.first(topic))}
-        gatherer = Gatherer(self.topics, self.settings.sync_slop, lambda group: waiting.append((now_ns, group)))
         moving = [topic for topic in self.tf if not topic.endswith("tf_static")]
+        backlog = Backlog(assembler, TF_HEAD_START_NS if moving else 0)
+        gatherer = Gatherer(self.topics, self.settings.sync_slop, lambda group: backlog.add(now_ns, group))
         for topic, now_ns, data in self.bag.records({*self.topics, *self.infos.values(), *moving, self.odometry}):
             try:
                 message = decode(topic, data)
@@ -54,21 +60,72 @@ class BagInput:
                 if self.settings.stamps == "arrival":
                     restamp(message, now_ns)
                 gatherer.add(self.topics.index(topic.name), message, now_ns / 1e9)
-                self._notes |= dict.fromkeys(gatherer.notes if len(self._notes) < 10 else ())
+                self._keep_notes(gatherer.notes)
             elif topic.kind == TF:
                 assembler.tree.add_transforms(message.transforms, static=False)
             elif topic.kind == ODOMETRY:
                 assembler.odometry.add_message(message)
             else:
                 assembler.infos |= {index: message for index, name in self.infos.items() if name == topic.name}
-            yield from _ready(assembler, waiting, now_ns - POSE_WAIT_NS)
-        yield from _ready(assembler, waiting, 2**64)
+            for item in backlog.ready(now_ns):
+                self._keep_notes(assembler.notes)
+                yield item
+        for item in backlog.ready(None):
+            self._keep_notes(assembler.notes)
+            yield item
+
+    def playable(self, topic: Topic, data: bytes) -> bytes:
+        """A record for a player, whose own name for a depth topic no longer says that the image is rectified."""
+        rectified = [name for index, name in self.infos.items() if is_rectified(self.topics[index])]
+        if topic.name not in rectified:
+            return as_cdr(topic, data)
+        info = decode(topic, data)
+        info.d = np.zeros_like(info.d)
+        return bytes(typestore().serialize_cdr(info, CAMERA_INFO))
+
+    def _keep_notes(self, notes: list[str]) -> None:
+        if len(self._notes) < 10:
+            self._notes |= dict.fromkeys(notes)
 
     def _require(self, wanted: str, kind: str) -> str:
         choices = self.bag.of_kind(kind)
         if (name := self.bag.named(wanted)) not in choices:
             raise ValueError(f"{self.bag.path} has no {kind.split('/')[-1]} on {wanted}; it has them on {choices}")
         return name or ""
+
+
+class Backlog:
+    """A bag's groups of messages, which wait in order for the poses that were recorded after them.
+
+    The first ones also give TF a head start, so that up is known from the first cloud on.
+    """
+
+    def __init__(self, assembler: Assembler, head_start_ns: int) -> None:
+        self._assembler, self._head_start_ns = assembler, head_start_ns
+        self._waiting = deque[tuple[int, list[Any]]]()
+        self._started = False
+
+    def add(self, recorded_ns: int, group: list[Any]) -> None:
+        """Queue the next group."""
+        self._waiting.append((recorded_ns, group))
+
+    def ready(self, now_ns: int | None) -> Iterator[tuple[Frame, list[Any]]]:
+        """The frames that need wait no longer, each with its group. `now_ns` is None at the end of the bag."""
+        while self._waiting:
+            recorded_ns, group = self._waiting[0]
+            waited_ns = POSE_WAIT_NS if now_ns is None or len(self._waiting) >= MAX_WAITING else now_ns - recorded_ns
+            if not self._started and 0 <= waited_ns < self._head_start_ns:
+                return
+            self._started = True
+            try:
+                frame = self._assembler.assemble(group)
+            except ValueError as error:
+                if isinstance(error, NotYetError) and waited_ns < POSE_WAIT_NS:
+                    return
+                header = next(message for message in group if message is not None).header
+                frame = Frame(np.empty((0, 3)), pointcloud.to_ns(header.stamp), header=header, fault=str(error))
+            self._waiting.popleft()
+            yield frame, group
 
 
 class Pictures:
@@ -91,8 +148,10 @@ class Pictures:
             if image and abs(pointcloud.stamp_ns(image) - frame.stamp_ns) <= MAX_IMAGE_SKEW_NS:
                 frame.image = images.read_colour(image)
                 if self._info:
+                    camera = read_camera(self._info, frame.image.shape, is_rectified(self.topic or ""))
+                    frame.image = undistort_image(frame.image, camera)
                     placing = self._tree.lookup(image.header.frame_id, frame.header.frame_id, frame.stamp_ns)
-                    frame.intrinsics = images.read_intrinsics(self._info, frame.image.shape) @ placing[:3]
+                    frame.intrinsics = camera.matrix @ placing[:3]
             elif not self.topic and hasattr(source, "point_step") and frame.height > 1:
                 frame.image = pointcloud.read_colours(source)
                 frame.intrinsics = None if frame.image is None else _fit_camera(frame.points, frame.height)
@@ -117,8 +176,9 @@ def choose_topic(bag: Bag, wanted: str | None) -> str:
 
 
 def depth_topics(bag: Bag) -> list[str]:
-    """A LiDAR's range images are 16-bit too, but have no CameraInfo."""
-    names = [name for name in bag.of_kind(IMAGE, COMPRESSED_IMAGE) if bag.of_kind(CAMERA_INFO)]
+    """A LiDAR's range images are 16-bit too, but have no CameraInfo. So may a RealSense's infrared ones be."""
+    names = bag.of_kind(IMAGE, COMPRESSED_IMAGE) if bag.of_kind(CAMERA_INFO) else []
+    names = [name for name in names if realsense.stream_of(name) in (None, "Depth")]
     return [name for name in names if (image := bag.first(name)) and images.is_depth(image)]
 
 
@@ -137,26 +197,21 @@ def colour_topics(bag: Bag) -> list[str]:
     return [name for _, name in sorted(found)]
 
 
+def tf_topics(bag: Bag, sensor_topic: str) -> list[str]:
+    """Robots that each have a /tf in their namespace use the same frame names, so the others' are left out."""
+    topics = bag.of_kind(TF)
+    namespaces = {topic: topic.rpartition("/")[0] + "/" for topic in topics if topic.endswith(("/tf", "/tf_static"))}
+    own = [space for space in namespaces.values() if sensor_topic.startswith(space)]
+    if not set(own) - {"/"}:
+        return topics
+    return [topic for topic in topics if topic not in namespaces or namespaces[topic] in own]
+
+
 def add_static_transforms(bag: Bag, topics: list[str], tree: PoseTree) -> None:
-    """From the whole bag, as they are written once. Those already in the tree were configured, and stand."""
-    configured = set(tree.static)
+    """From the whole bag, as they are written once."""
     for topic in (topic for topic in topics if topic.endswith("tf_static")):
         for _, message in bag.messages(topic):
-            tree.add_transforms((t for t in message.transforms if t.child_frame_id not in configured), static=True)
-
-
-def _ready(assembler: Assembler, waiting: deque, overdue_ns: int) -> Iterator[tuple[Frame, list[Any]]]:
-    while waiting:
-        recorded_ns, group = waiting[0]
-        try:
-            frame = assembler.assemble(group)
-        except ValueError as error:
-            if isinstance(error, NotYetError) and recorded_ns > overdue_ns and len(waiting) < MAX_WAITING:
-                return
-            header = next(message for message in group if message is not None).header
-            frame = Frame(np.empty((0, 3)), pointcloud.to_ns(header.stamp), header=header, fault=str(error))
-        waiting.popleft()
-        yield frame, group
+            tree.add_transforms(message.transforms, static=True)
 
 
 def _fit_camera(points: np.ndarray, height: int) -> np.ndarray | None:

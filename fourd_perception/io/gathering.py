@@ -1,11 +1,12 @@
 """Grouping several topics' messages by stamp, and going on without a topic that is silent or on another clock."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..clock import REWIND_NS
+from ..clock import MAX_SLOW_GAP_NS, REWIND_NS
 from .pointcloud import stamp_ns
 
 QUEUE = 15
@@ -38,7 +39,7 @@ def match_by_stamp(count: int, slop_s: float, deliver: Callable[..., None]) -> A
 class _Heard:
     at: float
     stamp_ns: int | None = None
-    patience: float = SILENT_S
+    patience: float = SILENT_S  # seconds after which its topic counts as silent
 
 
 class Gatherer:
@@ -56,13 +57,15 @@ class Gatherer:
 
     def add(self, index: int, message: Any, now: float) -> None:
         """`now` is when it arrived, in seconds."""
-        if not self._heard or now - self._now > 2 * SILENT_S:  # After a silence of all, each has a fresh chance.
-            patience = [heard.patience for heard in self._heard] or [SILENT_S] * len(self.topics)
+        patience = [heard.patience for heard in self._heard] or [SILENT_S] * len(self.topics)
+        if not self._heard or now - self._now > max(2 * SILENT_S, *patience):
+            # After a silence of all, each has a fresh chance.
             self._heard, self._delivered_at = [_Heard(now, None, wait) for wait in patience], now
         last, stamp, self._now = self._heard[index], stamp_ns(message), now
         if last.stamp_ns is not None and stamp < last.stamp_ns - REWIND_NS:
             self._add = None  # Old stamps would crowd every new one out of its queues.
-        self._heard[index] = _Heard(now, stamp, min(2.0, max(SILENT_S, 2.5 * (now - last.at))))
+        step = math.inf if last.stamp_ns is None else now - last.at  # Until its rate is known, it may be slow.
+        self._heard[index] = _Heard(now, stamp, min(max(SILENT_S, 2.5 * step), MAX_SLOW_GAP_NS / 1e9))
 
         members = self._choose_members(now)
         if members != self._members or self._add is None:

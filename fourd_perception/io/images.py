@@ -1,6 +1,5 @@
 """Depth images to points, and colour images to arrays, raw or compressed. It needs no cv_bridge."""
 
-import functools
 import io
 from typing import Any
 
@@ -8,10 +7,13 @@ import numpy as np
 from PIL import Image
 
 from ..geometry.cloud import MAX_POINTS
+from . import realsense
+from .camera import Camera, is_rectified, is_stereo, rays, read_camera
 
 DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 COLOUR_CHANNELS = {"rgb8": (3, [0, 1, 2]), "bgr8": (3, [2, 1, 0]), "rgba8": (4, [0, 1, 2]), "bgra8": (4, [2, 1, 0])}
 COLOUR_CHANNELS |= {"8UC3": COLOUR_CHANNELS["bgr8"], "mono8": (1, [0, 0, 0])}
+MILLIMETRE = 0.001  # the unit of 16-bit depth, by REP 118
 DEPTH_HEADER_BYTES = 12  # of compressedDepth: a format number, and two floats that undo its inverse depth
 
 
@@ -38,38 +40,39 @@ def read_colour(image: Any) -> np.ndarray:
     return np.ascontiguousarray(_pixels(image, "u1", channels)[..., order])
 
 
-def read_intrinsics(info: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """3x3, for a rectified image of this shape, which may be binned or a window of the one that was calibrated."""
-    matrix = np.array(info.p, float).reshape(3, 4)[:, :3] if info.p[0] else np.array(info.k, float).reshape(3, 3)
-    if not np.isfinite(matrix).all() or matrix[0, 0] <= 0 or matrix[1, 1] <= 0:
-        raise ValueError("its CameraInfo has no focal length; calibrate the camera")
-    matrix[:2, 2] -= info.roi.x_offset, info.roi.y_offset
-    scale = np.array(
-        [shape[1] / (info.roi.width or info.width or shape[1]), shape[0] / (info.roi.height or info.height or shape[0])]
-    )
-    matrix[:2] *= scale[:, None]
-    matrix[:2, 2] += (scale - 1) / 2
-    return matrix
-
-
 def info_topic(image_topic: str) -> str:
     """Where drivers put an image's CameraInfo."""
+    if realsense.stream_of(image_topic):
+        return realsense.info_topic(image_topic)
     return image_topic.removesuffix("/compressedDepth").removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
 
 
+def depth_is_rectified(info: Any, topic: str) -> bool:
+    """Whether the depth images on this topic are free of the distortion that their CameraInfo gives."""
+    return is_rectified(topic) or is_stereo(info)
+
+
+def depth_points(depth: np.ndarray, info: Any, topic: str) -> np.ndarray:
+    """(H, W) -> (H * W, 3) in optical axes, and NaN where there was no return. `topic` is the image's."""
+    return _along_rays(depth, read_camera(info, depth.shape, depth_is_rectified(info, topic)))
+
+
 def back_project(depth: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
-    """(H, W) -> (H * W, 3) in optical axes, and NaN where there was no return."""
-    metres = depth.astype(np.float32).reshape(-1)
-    if depth.dtype.kind == "u":
-        metres = np.where((metres == 0) | (metres == 65535), np.float32(np.nan), metres * np.float32(0.001))
+    """`depth_points` for a pinhole camera that is given as a 3x3."""
+    return _along_rays(depth, Camera(depth.shape, *intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]]))
+
+
+def in_metres(depth: np.ndarray, unit: float = MILLIMETRE) -> np.ndarray:
+    """Float32 depth. Whole numbers count in `unit` metres, and their least and greatest mean no return."""
+    metres = depth.astype(np.float32)
+    if depth.dtype.kind != "u":
+        return metres
+    return np.where((metres == 0) | (metres == 65535), np.float32(np.nan), metres * np.float32(unit))
+
+
+def _along_rays(depth: np.ndarray, camera: Camera) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
-        return (_rays(depth.shape, *intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]]) * metres).T
-
-
-@functools.lru_cache(4)
-def _rays(shape: tuple[int, int], fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
-    rows, columns = np.indices(shape).reshape(2, -1)
-    return np.stack([(columns - cx) / fx, (rows - cy) / fy, np.ones(len(rows))]).astype(np.float32)
+        return (rays(camera) * in_metres(depth).reshape(-1)).T
 
 
 def _pixels(image: Any, kind: str, channels: int) -> np.ndarray:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..geometry.box import parse_placed_box
+
 
 def described(default: Any, description: str) -> Any:
     return field(default=default, metadata={"description": description})
@@ -16,6 +18,8 @@ class InputSettings:
     odometry_topic: str = described("", "Take the sensor's pose from this Odometry topic")
     fixed_sensor: bool = described(False, "The sensor never moves, so its motion is not estimated")
     extrinsics: str = described("", "A YAML file of fixed transforms, for those that TF lacks")
+    sensor_frame: str = described("", "The frame to put a registered cloud back into, if not the one found in TF")
+    body_box: str = described("", "The robot's body, as 'xmin xmax ymin ymax zmin zmax' and optionally a frame")
     sync_slop: float = described(0.06, "Seconds by which the stamps of merged clouds may differ")
     stamps: str = described("header", "header, or arrival for a driver whose stamps are zero or on another clock")
     deskew: bool = described(True, "Use each point's time; turn it off if the cloud is deskewed already")
@@ -27,6 +31,8 @@ class InputSettings:
             raise ValueError(f"stamps must be header or arrival, not {self.stamps!r}")
         if not 0 < self.sync_slop <= 0.5:
             raise ValueError("sync_slop must be above 0, and at most 0.5")
+        if self.body_box:
+            parse_placed_box(self.body_box, "body_box")
 
     @property
     def extras(self) -> list[str]:
@@ -34,4 +40,5 @@ class InputSettings:
 
     @property
     def needs_tf(self) -> bool:
+        """Whether a setting asks for exact transforms. TF is read in any case, for up."""
         return bool(self.fixed_frame or self.odometry_topic or self.extras)

@@ -6,19 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from ..clock import MAX_GAP_NS, REWIND_NS, usual_step_ns
+from ..clock import REWIND_NS, longest_gap_ns, usual_step_ns
 from ..geometry import suitability
 from . import pointcloud
 from .assembly import Assembler
 from .bag import CAMERA_INFO, CLOUD, ODOMETRY, TF, Bag, decode
-from .bag_input import add_static_transforms, colour_topics, depth_topics
+from .bag_input import TF_HEAD_START_NS, Backlog, add_static_transforms, colour_topics, depth_topics
+from .frame_names import is_fixed, is_optical
 from .gathering import CLOCK_FIX, MAX_OFFSET_S
+from .gravity import OPTICAL_UP, Z_UP, angle_deg
 from .images import info_topic
 from .input_settings import InputSettings
 from .poses import PoseTree
+from .recording import Frame
 
 LOOKS = 12  # clouds of each topic whose points are read
 ANY_RANGE = 0.1, 100.0
+USUAL_DEPTH_M = 0.05, 8.0  # the least and the most that a depth camera's median is likely to be
+USUAL_NEAREST_DEPTH_M = 3.0  # Even out of doors, a camera sees some ground within this.
 
 
 @dataclass
@@ -41,6 +46,28 @@ class _Sensor:
     invalid: list[float] = field(default_factory=list)
     unusable: Counter[str] = field(default_factory=Counter)
     sweep: float | None = None
+    turns: int = 0  # how often a message named another frame than the one before
+    last_frame: str | None = None
+    ups: list[tuple[str, np.ndarray]] = field(default_factory=list)  # a level frame, and up among the points
+    restored_to: str = ""  # the sensor's frame, if the cloud is registered
+    notes: list[str] = field(default_factory=list)
+
+    def count_unusable(self, reason: str) -> None:
+        self.unusable[reason if len(self.unusable) < 3 or reason in self.unusable else "other causes"] += 1
+
+    def add_look(self, frame: Frame, message: Any, assembler: Assembler) -> None:
+        if frame.fault:
+            self.count_unusable(frame.fault)
+            return
+        self.invalid.append(1 - suitability.returns(frame.points).mean())
+        self.sweep = None if frame.times is None else np.ptp(frame.times)
+        self.looks.append((message, suitability.glance(frame.points)))
+        message.data = None
+        self.notes = assembler.notes
+        if frame.header.frame_id != message.header.frame_id:
+            self.restored_to = frame.header.frame_id
+        if assembler.up and frame.up is not None:
+            self.ups.append((assembler.up.level_frame, frame.up))
 
 
 def inspect(bag: Bag) -> Findings:
@@ -66,30 +93,40 @@ def inspect(bag: Bag) -> Findings:
 
 
 def _read(bag: Bag, ranging: list[str], colours: list[str]) -> tuple[dict[str, _Sensor], PoseTree]:
-    sensors, assembler = {name: _Sensor() for name in [*ranging, *colours]}, Assembler(InputSettings())
-    infos = {name: bag.first(info_topic(name)) for name in ranging}
-    add_static_transforms(bag, bag.of_kind(TF), assembler.tree)
+    sensors, tree = {name: _Sensor() for name in [*ranging, *colours]}, PoseTree()
+    add_static_transforms(bag, bag.of_kind(TF), tree)
+    assemblers = {name: Assembler(InputSettings(), tree) for name in ranging}
+    backlogs = {name: Backlog(assembler, TF_HEAD_START_NS) for name, assembler in assemblers.items()}
+    for name, assembler in assemblers.items():
+        assembler.topics = [name]
+        assembler.infos = {0: info} if (info := bag.first(info_topic(name))) else {}
+
+    def look(now_ns: int | None) -> None:
+        for name, backlog in backlogs.items():
+            for frame, (message,) in backlog.ready(now_ns):
+                sensors[name].add_look(frame, message, assemblers[name])
+
     for topic, recorded_ns, data in bag.records([*sensors, *bag.of_kind(TF)]):
+        look(recorded_ns)
         sensor = sensors.get(topic.name, _Sensor())
         try:
             message = decode(topic, data)
             if topic.kind == TF:
-                assembler.tree.add_transforms(message.transforms, static=False)
+                tree.add_transforms(message.transforms, static=False)
                 continue
             sensor.stamps.append(pointcloud.stamp_ns(message))
             sensor.lags.append((recorded_ns - sensor.stamps[-1]) / 1e9)
             sensor.frames[message.header.frame_id] += 1
+            sensor.turns += sensor.last_frame not in (None, message.header.frame_id)
+            sensor.last_frame = message.header.frame_id
             if topic.name in ranging and (len(sensor.stamps) - 1) % -(-bag.counts[topic.name] // LOOKS) == 0:
-                assembler.infos = {0: infos[topic.name]} if infos[topic.name] else {}
-                frame = assembler.assemble([message])
-                sensor.invalid.append(1 - suitability.returns(frame.points).mean())
-                sensor.sweep, message.data = None if frame.times is None else np.ptp(frame.times), None
-                sensor.looks.append((message, suitability.glance(frame.points)))
+                backlogs[topic.name].add(recorded_ns, [message])
             elif topic.kind == CLOUD:
                 pointcloud.read_field(message, "x")
         except ValueError as error:
-            sensor.unusable[str(error) if len(sensor.unusable) < 3 else "other causes"] += 1
-    return sensors, assembler.tree
+            sensor.count_unusable(str(error))
+    look(None)
+    return sensors, tree
 
 
 def _check_clock(name: str, sensor: _Sensor, found: Findings) -> None:
@@ -117,11 +154,18 @@ def _check_clock(name: str, sensor: _Sensor, found: Findings) -> None:
     late = np.count_nonzero(steps < 0) - rewinds
     fault(late, f"{late} messages are out of order", "look for a second publisher on the topic; late ones are dropped")
     fault(rewinds, f"the stamps go back {rewinds} times", "split the bag there before labelling it")
-    fault((steps > MAX_GAP_NS).any(), "gaps of over a second reset the memory", "check the sensor's cable and power")
-    lost = (gaps[gaps <= MAX_GAP_NS] / (usual or 1) - 1).sum() / len(sensor.stamps)
+    longest_ns = longest_gap_ns(usual)
+    too_long = f"gaps of over {'a second' if longest_ns == 1e9 else f'{longest_ns / 1e9:.1f} s'} reset the memory"
+    mend = "check the sensor's cable and power" if usual <= longest_ns else "send clouds at 1 Hz or more"
+    fault((steps > longest_ns).any(), too_long, mend)
+    lost = (gaps[gaps <= longest_ns] / (usual or 1) - 1).sum() / len(sensor.stamps)
     fix = "record with record.launch.py, which matches the QoS and enlarges the transport, or record depth images"
     fault(lost > 0.05, f"about {lost / (1 + lost):.0%} of the messages are missing", fix)
-    fault(len(sensor.frames) > 1, "its frame changes, which resets the memory", "give each sensor a topic of its own")
+    if sensor.turns > len(sensor.frames):
+        fix = "give each sensor a topic of its own, and merge them with --extra-topics"
+        fault(True, f"{len(sensor.frames)} frames take turns on it, and each change resets the memory", fix)
+    else:
+        fault(sensor.turns, "its frame changes, which resets the memory", "give each sensor a topic of its own")
 
 
 def _check_points(name: str, sensor: _Sensor, found: Findings) -> None:
@@ -134,6 +178,13 @@ def _check_points(name: str, sensor: _Sensor, found: Findings) -> None:
         found.lines.append(f"  times     {f'a sweep of {sensor.sweep:.3f} s' if sensor.sweep else 'none to deskew by'}")
     else:
         found.lines.append(f"  layout    depth image, {getattr(message, 'encoding', None) or message.format}")
+    if sensor.restored_to:
+        found.lines.append(
+            f"  sensor    {sensor.restored_to!r}; the cloud is registered, and is put back into that frame"
+        )
+    for note in sensor.notes:
+        fault, _, fix = note.partition("; ")
+        found.faults.append((f"{name}: {fault}", fix))
     found.lines.append(f"  invalid   {np.mean(sensor.invalid):.0%}")
     if np.mean(sensor.invalid) > 0.9:
         found.faults.append((f"{name}: hardly any point is valid", "uncover the sensor, and keep within its range"))
@@ -141,7 +192,10 @@ def _check_points(name: str, sensor: _Sensor, found: Findings) -> None:
         return
     near, middle, far = np.percentile(np.linalg.norm(few, axis=1), [1, 50, 99])
     found.lines.append(f"  range     {near:.4g} to {far:.4g} m, median {middle:.4g}")
-    if mismatch := suitability.wrong_scale(few, *ANY_RANGE):
+    if sensor.notes:  # Seen from a fixed frame's origin, the cloud says nothing of its sensor.
+        return
+    mismatch = suitability.wrong_scale(few, *ANY_RANGE)
+    if mismatch := mismatch or ("" if hasattr(message, "fields") else _wrong_depth_unit(few[:, 2])):
         fault, _, fix = mismatch.partition("; ")
         found.faults.append((f"{name}: {fault}", fix))
         return
@@ -149,20 +203,42 @@ def _check_points(name: str, sensor: _Sensor, found: Findings) -> None:
     found.lines.append(
         f"  axes      {axes}; {'a LiDAR: use --model lidar' if around else 'a camera, or a narrow LiDAR'}"
     )
-    if axes == "body" and "optical" in message.header.frame_id:
-        fix = "none is needed with axes at auto; but TF for this frame will turn the cloud on its side"
+    found.lines.append(f"  up        {_describe_up(sensor.ups, axes)}")
+    if axes == "body" and is_optical(message.header.frame_id):
+        fix = "none is needed here, with axes at auto; but RViz2 will show the cloud on its side"
         found.faults.append(
             (f"{name}: its frame is called optical, but its points are x-forward, as Gazebo's are", fix)
         )
 
 
+def _wrong_depth_unit(depths: np.ndarray) -> str:
+    """The fault and its fix, if a depth image's values are not what a depth camera would give."""
+    nearest, median = np.percentile(depths, [1, 50])
+    if median >= USUAL_DEPTH_M[0] and (median <= USUAL_DEPTH_M[1] or nearest <= USUAL_NEAREST_DEPTH_M):
+        return ""
+    return (
+        f"its median depth is {median:.3g} m and its nearest {nearest:.3g} m, so it seems to be in other units; "
+        "send 16-bit depth in millimetres or 32-bit depth in metres (some cameras count in 0.25 or 0.1 mm)"
+    )
+
+
+def _describe_up(ups: list[tuple[str, np.ndarray]], axes: str) -> str:
+    if not ups:
+        return "not given by TF, so it is estimated from the floor or the ground"
+    tilts = [angle_deg(up, OPTICAL_UP if axes == "optical" else Z_UP) for _, up in ups]
+    tilt = f"{np.median(tilts):.0f}" if np.ptp(tilts) < 3 else f"{min(tilts):.0f} to {max(tilts):.0f}"
+    return f"from {ups[-1][0]!r} in TF; the sensor is tilted {tilt} degrees from upright"
+
+
 def _check_links(bag: Bag, sensors: dict[str, _Sensor], tree: PoseTree, found: Findings) -> None:
     heard = {name: sensor for name, sensor in sensors.items() if sensor.stamps}
     found.lines += ["", "TF" if tree.parents else "No TF; the sensor's motion will be estimated."]
-    chains = {name: tree.chain(sensor.frames.most_common(1)[0][0]) for name, sensor in heard.items()}
+    chains = {
+        name: tree.chain(sensor.restored_to or sensor.frames.most_common(1)[0][0]) for name, sensor in heard.items()
+    }
     for chain in dict.fromkeys(tuple(chain) for chain in chains.values() if tree.parents):
-        moves = any(frame not in tree.static for frame in chain[:-1])
-        hint = f"for poses, use --fixed-frame {'odom' if 'odom' in chain else chain[-1]}" if moves else "nothing moves"
+        fixed = next(filter(is_fixed, chain), chain[-1])
+        hint = f"for poses, use --fixed-frame {fixed}" if tree.moves(chain[0], chain[-1]) else "nothing moves"
         found.lines.append(f"  {' > '.join(reversed(chain))}: {hint if len(chain) > 1 else 'not in the tree'}")
     found.lines += [
         f"  For poses, if they are this sensor's: --odometry-topic {name}" for name in bag.of_kind(ODOMETRY)

@@ -1,21 +1,26 @@
 """Frames and their poses over time, from TF messages, Odometry or a file. A pose is never extrapolated."""
 
 import bisect
+import functools
+import math
 from collections.abc import Iterable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..clock import REWIND_NS
-from .files import read_yaml
+from ..clock import REWIND_NS, longest_gap_ns, usual_step_ns
+from .extrinsics import read_mounts
 from .pointcloud import stamp_ns
 
 KEPT_NS = 10 * 10**9
-MAX_POSE_GAP_NS = 15 * 10**8  # between two poses that are interpolated
+MAX_POSE_GAP_NS = 15 * 10**8  # between two poses that are interpolated, unless their source is slow
 MAX_CHAIN = 64
-Link = tuple[np.ndarray, np.ndarray]  # a translation and a quaternion
+Link = tuple[tuple[float, ...], tuple[float, ...]]  # a translation and a quaternion
+Track = list[tuple[int, Link]]  # in the order of time
+_time = itemgetter(0)
 
 
 class NotYetError(ValueError):
@@ -23,42 +28,49 @@ class NotYetError(ValueError):
 
 
 class PoseTree:
+    """Use it from one thread at a time."""
+
     def __init__(self) -> None:
         self.parents: dict[str, str] = {}
         self.static: dict[str, Link] = {}
-        self._tracks: dict[str, list[tuple[int, Link]]] = {}
+        self.configured: set[str] = set()  # frames that a file has placed, whatever TF says of them
+        self.revision = 0  # rises when a frame is added or gets another parent
+        self._tracks: dict[str, Track] = {}
 
     def add_transforms(self, transforms: Iterable[Any], static: bool) -> None:
+        """Take the transforms of one TF message."""
         for item in transforms:
-            link = _link(item.transform.translation, item.transform.rotation)
+            link = link_of(item.transform.translation, item.transform.rotation)
             self.add(item.header.frame_id, item.child_frame_id, link, None if static else stamp_ns(item))
 
     def add(self, parent: str, child: str, link: Link, time_ns: int | None) -> None:
-        child = child.lstrip("/")
-        if not (np.isfinite(np.concatenate(link)).all() and link[1].any()) or (
-            time_ns is not None and child in self.static
-        ):
+        """Take the child's pose at one time, or with None for all time. An unsound one is ignored."""
+        parent, child = parent.lstrip("/"), child.lstrip("/")
+        sound = math.isfinite(sum(link[0]) + sum(link[1])) and any(link[1]) and parent != child
+        if not sound or child in (self.configured if time_ns is None else self.static):
             return
-        self.parents[child] = parent.lstrip("/")
+        if self.parents.get(child) != parent:
+            self.parents[child] = parent
+            self._tracks[child] = []
+            self.revision += 1
         if time_ns is None:
             self.static[child] = link
-            return
-        # A new list each time, as another thread may be reading the old one.
-        track = self._tracks.get(child, [])
-        if track and time_ns < track[-1][0] - REWIND_NS:
-            track = []
-        oldest, place = (bisect.bisect(track, time, key=_time) for time in (time_ns - KEPT_NS, time_ns))
-        self._tracks[child] = [*track[oldest:place], (time_ns, link), *track[place:]]
+        else:
+            _insert(self._tracks[child], time_ns, link)
 
-    def lookup(self, target: str, source: str, time_ns: int) -> np.ndarray:
-        """The 4x4 that takes points from `source` into `target` at that time."""
+    def lookup(self, target: str, source: str, time_ns: int, exact: bool = True) -> np.ndarray:
+        """The 4x4 that takes points from `source` into `target` at that time.
+
+        Unless it must be `exact`, a link that is not known at that time takes the nearest value that is.
+        """
         up, down = self.chain(source), self.chain(target)
-        if not (common := next((frame for frame in up if frame in down), None)) and up[0] != down[0]:
+        common = next((frame for frame in up if frame in down), None)
+        if common is None:
             raise NotYetError(f"no transform links {source!r} to {target!r}")
         poses = [np.eye(4), np.eye(4)]
         for side, chain in enumerate((up, down)):
-            for child in chain[: chain.index(common or "")]:
-                poses[side] = self._at(child, time_ns) @ poses[side]
+            for child in chain[: chain.index(common)]:
+                poses[side] = self._at(child, time_ns, exact) @ poses[side]
         return np.linalg.inv(poses[1]) @ poses[0]
 
     def chain(self, frame: str) -> list[str]:
@@ -68,21 +80,31 @@ class PoseTree:
             frames.append(self.parents[frames[-1]])
         return frames
 
-    def _at(self, child: str, time_ns: int) -> np.ndarray:
+    def descendants(self, frame: str) -> list[str]:
+        """The frames below this one, nearest first."""
+        below = [child for child in self.parents if frame in self.chain(child)[1:]]
+        return sorted(below, key=lambda child: (len(self.chain(child)), child))
+
+    def moves(self, first: str, second: str) -> bool:
+        """Whether any link between two connected frames changes with time."""
+        between = set(self.chain(first)) ^ set(self.chain(second))
+        return not between <= self.static.keys()
+
+    def _at(self, child: str, time_ns: int, exact: bool) -> np.ndarray:
         if child in self.static:
             return _matrix(self.static[child])
-        track, name = self._tracks.get(child, []), f"the pose of {child!r} in {self.parents[child]!r}"
+        track = self._tracks[child]
         after = bisect.bisect_left(track, time_ns, key=_time)
+        if after < len(track) and track[after][0] == time_ns:
+            return _matrix(track[after][1])
+        if 0 < after < len(track) and _is_unbroken(track, after):
+            return _interpolated(track[after - 1], track[after], time_ns)
+        if not exact:
+            return _matrix(_nearest(track, after, time_ns))
+        name = f"the pose of {child!r} in {self.parents[child]!r}"
         if after == len(track):
             raise NotYetError(f"{name} at the cloud's stamp has not arrived: it is late, or on another clock")
-        if track[after][0] == time_ns:
-            return _matrix(track[after][1])
-        if not after or track[after][0] - track[after - 1][0] > MAX_POSE_GAP_NS:
-            raise NotYetError(f"{name} is not known at the cloud's stamp, only later; are they on one clock?")
-        (start, (here, first)), (end, (there, second)) = track[after - 1 : after + 1]
-        share, turn = (time_ns - start) / (end - start), Rotation.from_quat(first)
-        turn = turn * Rotation.from_rotvec(share * (turn.inv() * Rotation.from_quat(second)).as_rotvec())
-        return _matrix((here + share * (there - here), turn.as_quat()))
+        raise NotYetError(f"{name} is not known at the cloud's stamp, only later; are they on one clock?")
 
 
 class OdometryTrack(PoseTree):
@@ -91,43 +113,65 @@ class OdometryTrack(PoseTree):
     frames: tuple[str, str] | None = None  # the fixed one and the moving one
 
     def add_message(self, odometry: Any) -> None:
-        pose, self.frames = odometry.pose.pose, (odometry.header.frame_id or "odom", odometry.child_frame_id)
-        self.add(*self.frames, _link(pose.position, pose.orientation), stamp_ns(odometry))
+        """Take the next Odometry message."""
+        pose = odometry.pose.pose
+        self.frames = odometry.header.frame_id.lstrip("/") or "odom", odometry.child_frame_id.lstrip("/")
+        self.add(*self.frames, link_of(pose.position, pose.orientation), stamp_ns(odometry))
 
 
 def read_extrinsics(path: Path) -> PoseTree:
-    """A YAML list of `{parent: base_link, child: lidar, xyz: [0, 0, 1], rpy: [0, 0, 0]}`, in metres and radians."""
-    tree, entries = PoseTree(), read_yaml(path)
-    for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
-        try:
-            fields = {str(key).lower(): value for key, value in entry.items()}
-            parent, child = str(fields.pop("parent")), str(fields.pop("child"))
-            xyz, rpy = (np.array(fields.pop(key, (0, 0, 0)), float).reshape(3) for key in ("xyz", "rpy"))
-            if (
-                fields
-                or None in entry.values()
-                or not np.isfinite([xyz, rpy]).all()
-                or child.lstrip("/") in tree.static
-            ):
-                raise ValueError
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise ValueError(
-                f"{path}, entry {number}: expected `parent`, a `child` not given before, and three numbers "
-                "for each of `xyz` and `rpy`"
-            ) from None
-        tree.add(parent, child, (xyz, Rotation.from_euler("xyz", rpy).as_quat()), None)
+    """A tree that begins with the fixed transforms in a YAML file."""
+    tree = PoseTree()
+    for mount in read_mounts(path):
+        turn = Rotation.from_euler("xyz", mount.rpy).as_quat()
+        tree.add(mount.parent, mount.child, (tuple(mount.xyz), tuple(turn)), None)
+        tree.configured.add(mount.child)
     return tree
 
 
-def _time(entry: tuple[int, Link]) -> int:
-    return entry[0]
+def link_of(where: Any, turn: Any) -> Link:
+    """From the position and the quaternion in a message."""
+    return (where.x, where.y, where.z), (turn.x, turn.y, turn.z, turn.w)
 
 
-def _link(where: Any, turn: Any) -> Link:
-    return np.array([where.x, where.y, where.z]), np.array([turn.x, turn.y, turn.z, turn.w])
+def _insert(track: Track, time_ns: int, link: Link) -> None:
+    if track and time_ns < track[-1][0] - REWIND_NS:
+        track.clear()
+    if track and time_ns < track[-1][0]:
+        bisect.insort(track, (time_ns, link), key=_time)
+    elif track and time_ns == track[-1][0]:  # Stamps that stand still must not fill the memory.
+        track[-1] = time_ns, link
+    else:
+        track.append((time_ns, link))
+    if track[0][0] < time_ns - KEPT_NS:
+        del track[: bisect.bisect(track, time_ns - KEPT_NS, key=_time)]
 
 
+def _is_unbroken(track: Track, after: int) -> bool:
+    """Whether the step to this entry is short enough to interpolate across."""
+    gap_ns = track[after][0] - track[after - 1][0]
+    return gap_ns <= MAX_POSE_GAP_NS or gap_ns <= longest_gap_ns(usual_step_ns([time for time, _ in track]))
+
+
+def _nearest(track: Track, after: int, time_ns: int) -> Link:
+    if time_ns < track[0][0] - MAX_POSE_GAP_NS:  # TF is on another clock, so its newest is the best guess.
+        return track[-1][1]
+    return min(track[max(after - 1, 0) : after + 1], key=lambda entry: abs(entry[0] - time_ns))[1]
+
+
+def _interpolated(before: tuple[int, Link], after: tuple[int, Link], time_ns: int) -> np.ndarray:
+    share = (time_ns - before[0]) / (after[0] - before[0])
+    start, end = _matrix(before[1]), _matrix(after[1])
+    turn = Rotation.from_matrix(start[:3, :3].T @ end[:3, :3]).as_rotvec()
+    pose = start + share * (end - start)
+    pose[:3, :3] = start[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
+    return pose
+
+
+@functools.lru_cache(64)
 def _matrix(link: Link) -> np.ndarray:
     pose = np.eye(4)
-    pose[:3, 3], pose[:3, :3] = link[0], Rotation.from_quat(link[1]).as_matrix()
+    pose[:3, :3] = Rotation.from_quat(link[1]).as_matrix()
+    pose[:3, 3] = link[0]
+    pose.flags.writeable = False
     return pose

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry.box import parse_box
 from . import images, pointcloud
 from .bag import CLOUD, decode, make_message, typestore
 from .messages import XYZ, Messages, with_points
@@ -12,30 +13,26 @@ from .storage import Topic
 
 
 class Reducer:
-    """A depth image becomes a cloud. A cloud keeps all of its fields."""
+    """A depth image becomes a cloud. A cloud keeps all of its fields. `topic` tells whether an image is rectified."""
 
-    def __init__(self, crop: str, thin: int) -> None:
-        try:
-            self.box = np.array(crop.strip("[]() ").replace(",", " ").split(), float).reshape(3, 2) if crop else None
-        except ValueError:
-            raise ValueError(f"crop must be six numbers, 'xmin xmax ymin ymax zmin zmax', not {crop!r}") from None
-        if thin < 1 or (self.box is not None and not (self.box[:, 0] < self.box[:, 1]).all()):
-            raise ValueError("thin must be 1 or more, and each of crop's minima below its maximum")
-        self.thin, self.active = thin, bool(crop) or thin > 1
+    def __init__(self, crop: str, thin: int, topic: str = "") -> None:
+        if thin < 1:
+            raise ValueError("thin must be 1 or more")
+        self.box = parse_box(crop, "crop") if crop else None
+        self.thin, self.topic, self.active = thin, topic, bool(crop) or thin > 1
 
     def __call__(self, kind: str, info: Any, data: bytes) -> bytes:
         cloud = decode(Topic("the sensor's topic", kind, "cdr"), data)
         if kind != CLOUD:
             if info is None:
                 raise ValueError("no CameraInfo has come")
-            depth = images.read_depth(cloud)
-            points = images.back_project(depth, images.read_intrinsics(info, depth.shape))
+            points = images.depth_points(images.read_depth(cloud), info, self.topic)
             cloud = Messages(make_message).cloud(cloud.header, with_points(points, np.dtype(XYZ)))
         points = pointcloud.read_points(cloud)
         rows = _every(len(points), self.thin)
-        for axis, (least, most) in enumerate(() if self.box is None else self.box):
-            values = points[:, axis][rows]
-            rows = rows[(values >= least) & (values <= most)]
+        if self.box:
+            with np.errstate(invalid="ignore"):
+                rows = rows[self.box.contains(points[rows] if self.thin > 1 else points)]
         whole = cloud.data.reshape(cloud.height, -1)[:, : cloud.width * cloud.point_step].reshape(-1, cloud.point_step)
         cloud.data, cloud.height, cloud.width = whole.take(rows, 0).ravel(), 1, len(rows)
         cloud.row_step = len(cloud.data)

@@ -24,6 +24,7 @@ class Topic(NamedTuple):
     name: str
     kind: str  # as package/msg/Type
     encoding: str  # cdr or ros1
+    depth_unit: float = 0.0  # in metres, where a RealSense SDK bag states it for the whole topic
 
 
 Record = tuple[Topic, int, bytes]  # with the time at which it was recorded

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ from ..io.recording import Frame
 from .parameters import NodeParameters
 from .subscription import RANGING, MatchingSubscription
 from .synchroniser import synchroniser
+from .tf_reader import TfReader
 
 
 def check_packages(settings: NodeParameters) -> None:
@@ -31,34 +33,50 @@ class Inputs:
     def __init__(
         self, node: Node, settings: NodeParameters, assembler: Assembler, deliver: Callable[[list], None]
     ) -> None:
-        self._node, self._settings, self._assembler, self._tf = node, settings, assembler, None
+        self._node, self._settings, self._assembler = node, settings, assembler
+        self._lock = threading.Lock()  # The executor and the worker both reach the assembler's poses.
         self.sensors = [
             MatchingSubscription(node, topic, RANGING, functools.partial(self._on_sensor, index), settings.reliability)
             for index, topic in enumerate(["points", *settings.extras])
         ]
         self.gatherer = Gatherer([sensor.topic for sensor in self.sensors], settings.sync_slop, deliver, synchroniser)
+        assembler.topics = self.gatherer.topics
         self._others: dict[object, MatchingSubscription] = {}
         if topic := settings.odometry_topic:
-            self._others[topic] = MatchingSubscription(
-                node, topic, [ODOMETRY], assembler.odometry.add_message, depth=100
-            )
+            self._others[topic] = MatchingSubscription(node, topic, [ODOMETRY], self._on_odometry, depth=100)
+        self._tf_takers: list[Callable[[list[Any], bool], None]] = [assembler.tree.add_transforms]
         if settings.needs_tf and all(map(importlib.util.find_spec, ("tf2_ros", "tf_transformations"))):
             from .live_transforms import LiveTransforms
 
-            self._tf = LiveTransforms(node, assembler.tree)
-            assembler.lookup = self._tf.lookup
+            transforms = LiveTransforms(assembler.tree)
+            self._tf_takers.append(transforms.add_transforms)
+            assembler.lookup = transforms.lookup
+        self._tf = TfReader(node, self._on_transforms) if importlib.util.find_spec("tf2_msgs") else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What is wrong with the input, though its clouds are being used."""
+        return [*self.gatherer.notes, *self._assembler.notes]
 
     def assemble(self, group: list[Any], arrived: float) -> Frame:
         """On the worker's thread, so that the executor is free to receive what is being waited for."""
         while True:
+            self._read_tf()
             try:
-                return self._assembler.assemble(group)
+                with self._lock:
+                    frame = self._assembler.assemble(group)
             except NotYetError:
                 if time.monotonic() > arrived + self._settings.pose_timeout:
                     raise
                 time.sleep(0.002)
+            else:
+                for note in self._assembler.notes:
+                    self._node.get_logger().warning(note, throttle_duration_sec=30)
+                return frame
 
     def match_publishers(self) -> None:
+        """Call it several times a second. It also keeps TF from piling up between slow clouds."""
+        self._read_tf()
         for source in [*self.sensors, *self._others.values()]:
             source.match_publishers()
         for index, sensor in enumerate(self.sensors):
@@ -71,7 +89,21 @@ class Inputs:
         for source in [*self.sensors, *self._others.values()]:
             source.close()
         if self._tf:
-            self._tf.listener.unregister()
+            with self._lock:
+                self._tf.close()
+
+    def _read_tf(self) -> None:
+        if self._tf:
+            with self._lock:
+                self._tf.drain()
+
+    def _on_transforms(self, transforms: list[Any], static: bool) -> None:
+        for take in self._tf_takers:
+            take(transforms, static)
+
+    def _on_odometry(self, message: Any) -> None:
+        with self._lock:
+            self._assembler.odometry.add_message(message)
 
     def _on_sensor(self, index: int, message: Any) -> None:
         if self._settings.stamps == "arrival":
