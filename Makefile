@@ -16,6 +16,6 @@ $(READY): .venv/.ready package.xml $(wildcard fourd_msgs/*.* fourd_msgs/msg/* la
 	$(ENV) python -m colcon build --symlink-install --cmake-args -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$$(command -v python)"
 	touch $@
 
-.venv/.ready: setup.py requirements-dev.txt requirements-ros.txt scripts/install.sh
+.venv/.ready: setup.py requirements-dev.txt requirements-ros.txt scripts/install.sh scripts/torch_requirement.py
 	bash scripts/install.sh
 	touch $@

@@ -21,13 +21,14 @@ setup(
     install_requires=[
         "accelerate>=1",
         "av>=12",
-        "h5py",
+        "h5py>=3.11",  # for NumPy 2
         "huggingface_hub",
         "jinja2>=3",
         "lz4",
         "mcap>=1.6",
         "numba>=0.59",
         "numpy>=1.23",
+        "packaging>=24.2",  # for setuptools under colcon, which fails with Ubuntu 22.04's
         "pillow>=10.1",
         "pydantic>=2",
         "pyyaml",

@@ -3,9 +3,15 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+pip_install() {
+  local torch
+  torch=$(.venv/bin/python scripts/torch_requirement.py)
+  .venv/bin/python -m pip install "$torch" -r requirements-dev.txt "$@" -e .
+}
+
 if [[ -n "${ROS_DISTRO:-}" && ! -e .venv/share/rclpy ]]; then
   python3 -m venv --system-site-packages .venv
-  .venv/bin/python -m pip install -r requirements-dev.txt -e .
+  pip_install
   exit
 fi
 
@@ -14,7 +20,7 @@ if [[ "$(uname -sm)" != "Linux x86_64" ]]; then
   exit 1
 fi
 [[ -x .venv/bin/python ]] || python3 -m venv .venv
-.venv/bin/python -m pip install -r requirements-dev.txt -r requirements-ros.txt cmake~=3.22 -e .
+pip_install -r requirements-ros.txt cmake~=3.22
 
 # The wheels name their builder's include folders, with which no message package compiles.
 python_include=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
