@@ -1,11 +1,16 @@
-"""The wheel, installed and run outside the checkout, with no ROS."""
+"""Installs: the wheel outside the checkout with no ROS, one that is read-only, and the choice of PyTorch."""
 
 import json
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
+
+from fourd_perception.folders import private_folder
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_ROS = """
@@ -15,6 +20,49 @@ from fourd_perception import cli, perceiver
 assert perceiver.__file__.startswith(sys.argv[1])
 sys.exit(cli.main(sys.argv[2:]))
 """
+
+
+LOOP = """
+from fourd_perception.geometry.compiled import compiled
+@compiled
+def double(x):
+    return 2 * x
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+def test_loops_are_compiled_and_cached_with_a_read_only_install_and_no_home(tmp_path):
+    (tmp_path / "loop.py").write_text(LOOP)
+    for blocked in ("__pycache__", "home"):  # A file in a folder's place stops root too, which a file mode does not.
+        (tmp_path / blocked).touch()
+    environment = {key: value for key, value in os.environ.items() if key not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+    environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, tmp_path / "loop.py"]
+    assert [subprocess.check_output(command, env=environment, text=True) for _ in range(2)] == ["42 0\n", "42 1\n"]
+    assert stat.S_IMODE((tmp_path / f"fourd-{os.getuid()}").stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize("fault", ["open to others", "a link"])
+def test_a_folder_that_others_could_fill_is_not_used_as_a_cache(fault, tmp_path):
+    folder = tmp_path / f"fourd-{os.getuid()}"
+    if fault == "a link":
+        (tmp_path / "elsewhere").mkdir(mode=0o700)
+        folder.symlink_to(tmp_path / "elsewhere")
+    else:
+        folder.mkdir()
+        folder.chmod(0o777)
+    assert private_folder([tmp_path]) is None
+
+
+def test_make_keeps_a_pytorch_that_is_there_and_otherwise_pins_one(tmp_path):
+    def requirement():
+        command = [sys.executable, "-S", ROOT / "scripts/torch_requirement.py"]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, text=True).strip()
+
+    assert requirement() == "torch==2.13.0"
+    (tmp_path / "torch-2.5.0a0.dist-info").mkdir()
+    (tmp_path / "torch-2.5.0a0.dist-info/METADATA").write_text("Name: torch\nVersion: 2.5.0a0+872d972e41.nv24.8\n")
+    assert requirement() == "torch==2.5.0a0+872d972e41.nv24.8"
 
 
 def test_the_wheel_holds_all_that_a_replay_needs(bag, tmp_path):
