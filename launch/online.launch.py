@@ -1,28 +1,21 @@
 """The live node, and RViz2 if asked for."""
 
-from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
-from launch.conditions import IfCondition
-from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
+from launch import LaunchDescription
 from launch_ros.actions import Node
-from launch_ros.substitutions import FindPackageShare
 
-from fourd_perception.ros.launching import CLOCK, TOPIC, arguments, node, values
-from fourd_perception.ros.parameters import NodeParameters
-
-RVIZ_FIXED_FRAME = "fourd_view"
+from fourd_perception.ros.launch_arguments import RVIZ, TOPIC, Arguments, declarations
+from fourd_perception.ros.launching import RVIZ_FIXED_FRAME, launch_description, our_node, rviz_node
+from fourd_perception.ros.parameters import PERCEPTION_NODE, NodeParameters
 
 
 def generate_launch_description() -> LaunchDescription:
-    rviz = DeclareLaunchArgument("rviz", default_value="false", description="Open RViz2")
-    return LaunchDescription([TOPIC, CLOCK, rviz, *arguments(NodeParameters), OpaqueFunction(function=_nodes)])
+    return launch_description([TOPIC, RVIZ, *declarations(PERCEPTION_NODE, NodeParameters)], _nodes)
 
 
-def _nodes(context: LaunchContext) -> list[Node]:
-    parameters, viewers = values(NodeParameters, use_sim_time=bool), []
-    if IfCondition(LaunchConfiguration("rviz")).evaluate(context):
+def _nodes(arguments: Arguments) -> list[Node]:
+    parameters = arguments.parameters(NodeParameters)
+    viewers = []
+    if arguments.is_set("rviz"):
         parameters["view_frame"] = RVIZ_FIXED_FRAME
-        config = PathJoinSubstitution([FindPackageShare("fourd_perception"), "config", "fourd.rviz"])
-        clock = values(use_sim_time=bool)
-        viewers.append(Node(package="rviz2", executable="rviz2", arguments=["-d", config], parameters=[clock]))
-    return [node("perception_node", parameters, LaunchConfiguration("topic")), *viewers]
+        viewers.append(rviz_node(arguments.namespace, arguments.name, parameters))
+    return [our_node("perception_node", arguments, parameters, remappings=[("points", arguments["topic"])]), *viewers]

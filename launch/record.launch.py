@@ -1,12 +1,17 @@
 """The recorder. It is a process of its own, so it never holds up a perception node that runs beside it."""
 
 from launch import LaunchDescription
-from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
 
-from fourd_perception.ros.launching import CLOCK, TOPIC, arguments, node, values
-from fourd_perception.ros.parameters import RecorderParameters
+from fourd_perception.ros.launch_arguments import TOPIC, Arguments, declarations
+from fourd_perception.ros.launching import launch_description, our_node
+from fourd_perception.ros.parameters import RECORDER_NODE, RecorderParameters
 
 
 def generate_launch_description() -> LaunchDescription:
-    recorder = node("recorder_node", values(RecorderParameters, use_sim_time=bool), LaunchConfiguration("topic"))
-    return LaunchDescription([TOPIC, CLOCK, *arguments(RecorderParameters), recorder])
+    return launch_description([TOPIC, *declarations(RECORDER_NODE, RecorderParameters)], _nodes)
+
+
+def _nodes(arguments: Arguments) -> list[Node]:
+    parameters = arguments.parameters(RecorderParameters)
+    return [our_node("recorder_node", arguments, parameters, remappings=[("points", arguments["topic"])])]

@@ -1,4 +1,5 @@
 # A finished action. It is sent once, at most a second after its end, and never revised.
+# The node keeps the last 100 for subscribers with transient-local durability.
 
 std_msgs/Header header         # that of the newest cloud when it was sent
 uint32 stream_id               # the stream that it belongs to, as in ActionState

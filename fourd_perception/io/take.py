@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ..names import IDLE
 from .bag_writer import DurableBag
 from .files import atomically
 from .labelled_bags import ACTIONS_FILE
-from .labels import canonical, write_labels
+from .labels import write_labels
+from .marks import Marks
 
 SAVE_EVERY_S = 0.4
 MAX_BACKLOG_BYTES = 512 << 20
@@ -28,8 +28,7 @@ class Take:
                 if not folder.is_dir():
                     raise
         self.path, self.fault, self.dropped = self._bag.path, "", 0
-        self.seconds = 0.0  # from the first cloud to the latest
-        self._marks: list[tuple[float, str]] = []
+        self.marks = Marks()
         self._offered = self._taken = 0  # bytes; each thread writes its own
         self._queue: queue.SimpleQueue = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="writer")
@@ -43,10 +42,6 @@ class Take:
             return
         self._offered += len(data)
         self._queue.put((topic, kind, time_ns, data, convert))
-
-    def mark(self, seconds: float, label: str) -> None:
-        """An action begins, and ends the one before. An empty label only ends it."""
-        self._marks.append((max([seconds, *(at for at, _ in self._marks[-1:])]), label.strip() or IDLE))
 
     def close(self) -> None:
         self._queue.put(None)
@@ -81,8 +76,6 @@ class Take:
             self.dropped += 1
 
     def _save_marks(self) -> None:
-        if marks := self._marks[:]:
-            ends = [*(at for at, _ in marks[1:]), self.seconds]
-            rows = [(self.path.name, start, end, label) for (start, label), end in zip(marks, ends, strict=True)]
+        if self.marks:
             with atomically(self.path / ACTIONS_FILE, sync=False) as path:
-                write_labels(path, [row for row in rows if row[2] - row[1] > 0.001 and canonical(row[3]) != IDLE])
+                write_labels(path, [(self.path.name, *span) for span in self.marks.spans()])

@@ -19,6 +19,7 @@ from ..simulation import tabletop
 from .isolation import isolate
 from .player import Player
 from .process import ros_session
+from .replay_names import REPLAY_NAMESPACE, REPLAY_REMAPPINGS
 from .scorer import Scorer
 
 MODEL = "tabletop"
@@ -32,10 +33,13 @@ def main() -> int:
     arguments = parser.parse_args()
     isolate()
     command = [sys.executable, "-m", "fourd_perception.ros.process", "--ros-args", "-p", f"model:={MODEL}"]
+    for name, new_name in [("__ns", f"/{REPLAY_NAMESPACE}"), *REPLAY_REMAPPINGS]:
+        command += ["-r", f"{name}:={new_name}"]
     with ros_session() as stop, tempfile.TemporaryDirectory() as scratch, subprocess.Popen(command) as process:
         try:
             print(f"Simulating {arguments.seconds:g} s of a hand at work on a table", flush=True)
-            path, node = Path(scratch) / "simulated_tabletop", Node("fourd_demo")
+            path = Path(scratch) / "simulated_tabletop"
+            node = Node("fourd_demo", namespace=REPLAY_NAMESPACE)
             episode = tabletop.episode(arguments.seed, arguments.seconds)
             write_recording(episode, path, tabletop.POINT_CLASSES, tabletop.ACTIONS)
             node.create_timer(0.5, lambda: None if process.poll() is None else stop.set())

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from ..clock import MAX_GAP_NS
+from .losses import Losses
 
-RECENT_S = 3.0
+RECENT_S = 3.0  # Longer than the longest gap that a stream may have.
 
 
 def diagnosis(node: Node, level: bytes, message: str, values: dict[str, object], topic: str = "") -> DiagnosticArray:
@@ -21,19 +21,6 @@ def diagnosis(node: Node, level: bytes, message: str, values: dict[str, object],
     )
     report.header.stamp = node.get_clock().now().to_msg()
     return report
-
-
-class Losses:
-    """Clouds that were lost on the way show as gaps in the stamps."""
-
-    def __init__(self) -> None:
-        self.count, self._last_ns, self._steps = 0, 0, deque[int](maxlen=15)
-
-    def note(self, stamp_ns: int) -> None:
-        step, self._last_ns = stamp_ns - self._last_ns, stamp_ns
-        if 0 < step <= MAX_GAP_NS:
-            self._steps.append(step)
-            self.count += max(0, round(step / statistics.median_low(self._steps)) - 1)
 
 
 class Health:
@@ -73,7 +60,9 @@ class Health:
     def figures(self) -> dict[str, object]:
         recent = self._recent()
         latencies = [1e3 * latency for _, latency in recent] or [0.0]
-        rate = (len(recent) - 1) / (recent[-1][0] - recent[0][0]) if len(recent) > 1 else 0.0
+        # After a slow sensor loses a cloud, only one result may be recent.
+        timed = self._recent(2 * RECENT_S) if len(recent) == 1 else recent
+        rate = (len(timed) - 1) / (timed[-1][0] - timed[0][0]) if len(timed) > 1 else 0.0
         return {
             "rate_hz": f"{rate:.1f}",
             "latency_ms": f"{statistics.median(latencies):.1f}",
@@ -87,5 +76,5 @@ class Health:
             "last_drop_reason": self._reason,
         }
 
-    def _recent(self) -> list[tuple[float, float]]:
-        return [entry for entry in self._done.copy() if entry[0] > time.monotonic() - RECENT_S]
+    def _recent(self, seconds: float = RECENT_S) -> list[tuple[float, float]]:
+        return [entry for entry in self._done.copy() if entry[0] > time.monotonic() - seconds]

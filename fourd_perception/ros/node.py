@@ -1,10 +1,13 @@
 """The `fourd_perception` lifecycle node."""
 
 import contextlib
+import functools
 import time
+from collections.abc import Callable
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
@@ -14,7 +17,9 @@ from ..devices import tune_for_streaming
 from ..io.pointcloud import stamp_ns
 from .health import RECENT_S, diagnosis
 from .inputs import Inputs, check_packages
-from .parameters import NodeParameters, declare_parameters, read_parameters
+from .outputs import create_output
+from .parameter_values import converted
+from .parameters import PERCEPTION_NODE, NodeParameters, declare_parameters, parameter_types, read_parameters
 from .pipeline import Counters, Pipeline
 from .worker import NewestWorker
 
@@ -25,11 +30,12 @@ class PerceptionNode(LifecycleNode):
     """Configuring loads and warms up the model. Activating subscribes."""
 
     def __init__(self) -> None:
-        super().__init__("fourd_perception")
+        super().__init__(PERCEPTION_NODE)
         tune_for_streaming()
         declare_parameters(self, NodeParameters)
         self._settings = NodeParameters()
         self._counters = Counters()
+        self._segments = create_output(self, "action_segments")
         self._pipeline: Pipeline | None = None
         self._input: Inputs | None = None
         self._activity = contextlib.ExitStack()
@@ -39,17 +45,25 @@ class PerceptionNode(LifecycleNode):
         self.create_timer(1.0, self._publish_diagnostics, clock=self._steady)
         self.create_service(Trigger, "~/reset", self._reset)
         self.add_on_set_parameters_callback(self._guard_parameters)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = functools.partial(self._change_state, service.callback)
 
     def start(self) -> bool:
-        return not self.get_parameter("autostart").value or (
-            self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS
-        )
+        """Configure and activate, if `autostart` is set. Returns whether all went well."""
+        try:
+            autostart = converted("autostart", bool, self.get_parameter("autostart").value)
+        except ValueError as error:
+            self._fail(f"Cannot start: {error}")
+            return False
+        return not autostart or (self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             self._settings = read_parameters(self, NodeParameters)
             check_packages(self._settings)
-            self._pipeline, self._fault = Pipeline(self, self._settings, self._counters), ""
+            self._pipeline = Pipeline(self, self._settings, self._counters, self._segments)
+            self._fault = ""
         except Exception as error:  # rclpy would swallow it without a word.
             return self._fail(f"Cannot configure: {error}")
         return SUCCESS
@@ -91,6 +105,17 @@ class PerceptionNode(LifecycleNode):
         self._release()
         super().destroy_node()
 
+    def _change_state(
+        self, change: Callable[..., ChangeState.Response], request: ChangeState.Request, response: ChangeState.Response
+    ) -> ChangeState.Response:
+        """rclpy raises for a transition that the state does not allow, which would end the process."""
+        try:
+            return change(request, response)
+        except RuntimeError as error:
+            self.get_logger().warning(f"Refused the lifecycle transition {request.transition.id}: {error}")
+            response.success = False
+            return response
+
     def _fail(self, fault: str) -> TransitionCallbackReturn:
         self._fault = fault
         self.get_logger().error(fault)
@@ -110,10 +135,18 @@ class PerceptionNode(LifecycleNode):
         return response
 
     def _guard_parameters(self, parameters: list[Any]) -> SetParametersResult:
-        if self._pipeline and any(hasattr(self._settings, parameter.name) for parameter in parameters):
+        types = parameter_types(NodeParameters)
+        ours = [parameter for parameter in parameters if parameter.name in types]
+        if self._pipeline and ours:
             return SetParametersResult(
                 successful=False, reason="It is read on configuring: deactivate and clean up first"
             )
+        try:
+            for parameter in ours:
+                if parameter.value is not None:  # None unsets it.
+                    converted(parameter.name, types[parameter.name], parameter.value)
+        except ValueError as error:
+            return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 
     def _publish_diagnostics(self) -> None:

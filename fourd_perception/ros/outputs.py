@@ -9,12 +9,14 @@ from fourd_msgs.msg import ActionSegment, ActionState, ClassList
 from nav_msgs.msg import Odometry
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA, Header, UInt32
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ..clock import MAX_SLOW_GAP_NS
 from ..geometry.cloud import axes_rotation
 from ..io.messages import XYZ, ResultMessages, with_points
 from ..io.recording import Frame
@@ -22,9 +24,11 @@ from ..perceiver import Perceiver, Result, Segment
 from .subscription import message_class
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# A subscriber that asks for the same gets the last segments however late it starts, or however long it stalls.
+RECENT_SEGMENTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 TOPICS: dict[str, tuple[Any, Any]] = {
     "labeled_cloud": (PointCloud2, 2), "static_cloud": (PointCloud2, 2), "scene_tokens": (PointCloud2, 2),
-    "action": (ActionState, 10), "action_segments": (ActionSegment, 100), "odometry": (Odometry, 10),
+    "action": (ActionState, 10), "action_segments": (ActionSegment, RECENT_SEGMENTS), "odometry": (Odometry, 10),
     "markers": (MarkerArray, 2), "classes": (ClassList, LATCHED),
     "stream_id": (UInt32, QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)),
 }  # fmt: skip
@@ -39,11 +43,20 @@ def make_message(kind: str, /, **fields: Any) -> Any:
     return message_class(kind)(**fields)
 
 
+def create_output(node: Node, name: str) -> Publisher:
+    """The publisher for one of `TOPICS`."""
+    kind, qos = TOPICS[name]
+    return node.create_publisher(kind, f"~/{name}", qos)
+
+
 class Outputs:
-    def __init__(self, node: Node, perceiver: Perceiver, view_frame: str) -> None:
+    """One configuration's publishers. That of the segments is the node's, so that what it holds outlives a cleanup."""
+
+    def __init__(self, node: Node, perceiver: Perceiver, view_frame: str, segments: Publisher) -> None:
         self._node, self._perceiver, self._view_frame = node, perceiver, view_frame
         self._messages = ResultMessages(make_message, perceiver.description)
-        self._publishers = {name: node.create_publisher(kind, f"~/{name}", qos) for name, (kind, qos) in TOPICS.items()}
+        self._publishers = {name: create_output(node, name) for name in TOPICS if name != "action_segments"}
+        self._segments = segments
         self._publishers["classes"].publish(self._messages.model_classes())
         self.publish_stream_id()
         self._viewed: tuple[str, str] | None = None
@@ -68,7 +81,7 @@ class Outputs:
             self._offer("markers", lambda: self._caption(header, result))
 
     def publish_segment(self, header: Header, segment: Segment, number: int) -> None:
-        self._publishers["action_segments"].publish(self._messages.segment(header, segment, number))
+        self._segments.publish(self._messages.segment(header, segment, number))
 
     def publish_stream_id(self) -> None:
         self._publishers["stream_id"].publish(UInt32(data=self._perceiver.stream_id))
@@ -78,7 +91,7 @@ class Outputs:
         return axes_rotation(self._perceiver.axes, "body")
 
     def close(self) -> None:
-        self._publishers["action_segments"].wait_for_all_acked(Duration(seconds=1))
+        self._segments.wait_for_all_acked(Duration(seconds=1))
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
@@ -101,7 +114,7 @@ class Outputs:
         marker = Marker(header=header, ns="action", type=Marker.TEXT_VIEW_FACING, text=result.action)
         marker.pose.position = self._messages.geometry("Point", place @ self._to_body)
         marker.scale.z, marker.color = size, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
-        marker.lifetime = Duration(seconds=2).to_msg()
+        marker.lifetime = Duration(nanoseconds=MAX_SLOW_GAP_NS).to_msg()
         return MarkerArray(markers=[marker])
 
     def _publish_view_frame(self, header: Header) -> None:

@@ -7,8 +7,11 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from ..io.input_settings import InputSettings, described
+from .parameter_values import converted
 
 Parameters = TypeVar("Parameters")
+PERCEPTION_NODE = "fourd_perception"
+RECORDER_NODE = "fourd_recorder"
 RELIABILITIES = ("auto", "reliable", "best_effort")
 
 
@@ -18,7 +21,8 @@ class NodeParameters(InputSettings):
     device: str = described("auto", "auto, cpu, cuda or cuda:N")
     axes: str = described("auto", "The clouds' axes: auto, optical (z forward), body (x forward), or model for its own")
     reliability: str = described("auto", "Of the input: reliable, best_effort, or auto to match the publishers")
-    input_timeout: float = described(2.0, "Seconds without a usable cloud, after which the stream ends")
+    # Long enough for a sensor at 1 Hz to lose a cloud, as `clock.longest_gap_ns` allows.
+    input_timeout: float = described(2.5, "Seconds without a usable cloud, after which the stream ends")
     pose_timeout: float = described(0.2, "Seconds that a cloud may wait for its pose, before it is dropped")
     view_frame: str = described("", "If set, an upright TF child of the cloud's frame with this name, for RViz")
     autostart: bool = described(True, "Configure and activate at once, without a lifecycle manager")
@@ -53,19 +57,22 @@ class RecorderParameters:
     autostart: bool = described(True, "Record at once, without waiting for ~/start")
 
 
-def played(topic: str) -> str:
-    """Where the player puts a bag's topic: not on the topic itself, on which a real sensor may be publishing."""
-    return f"/fourd_replay/{topic.strip('/')}"
+def parameter_types(*kinds: Any) -> dict[str, Any]:
+    """The type of each field of these dataclasses, by its name."""
+    return {entry.name: entry.type for kind in kinds for entry in fields(kind)}
 
 
 def declare_parameters(node: Node, kind: Any) -> None:
-    for entry in (entry for entry in fields(kind) if not node.has_parameter(entry.name)):
-        # Dynamic typing lets a user write 2 for 2.0.
-        descriptor = ParameterDescriptor(description=entry.metadata["description"], dynamic_typing=entry.type is float)
-        node.declare_parameter(entry.name, entry.default, descriptor)
+    """Declare each of a dataclass's fields that the node does not have yet."""
+    for entry in fields(kind):
+        if not node.has_parameter(entry.name):
+            # Dynamic typing lets a user write 2 for 2.0, and a list or a number for text.
+            descriptor = ParameterDescriptor(description=entry.metadata["description"], dynamic_typing=True)
+            node.declare_parameter(entry.name, entry.default, descriptor)
 
 
 def read_parameters(node: Node, kind: type[Parameters]) -> Parameters:
+    """The node's parameters as this dataclass. Raises ValueError for one that is wrong."""
     declare_parameters(node, kind)
-    entries: Any = fields(kind)  # type: ignore[arg-type]
-    return kind(**{entry.name: entry.type(node.get_parameter(entry.name).value) for entry in entries})
+    types = parameter_types(kind)
+    return kind(**{name: converted(name, types[name], node.get_parameter(name).value) for name in types})

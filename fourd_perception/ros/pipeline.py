@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
 from ..io.assembly import Assembler
@@ -24,12 +25,13 @@ class Counters:
 
 
 class Pipeline:
-    def __init__(self, node: Node, parameters: NodeParameters, counters: Counters) -> None:
+    def __init__(self, node: Node, parameters: NodeParameters, counters: Counters, segments: Publisher) -> None:
         self.assembler = Assembler(parameters)
         axes = None if parameters.axes == "model" else parameters.axes
         self.perceiver = Perceiver.load(parameters.model, parameters.device, axes)
         self.perceiver.stream_id = counters.stream_id
-        self.outputs, self.health = Outputs(node, self.perceiver, parameters.view_frame), Health()
+        self.outputs = Outputs(node, self.perceiver, parameters.view_frame, segments)
+        self.health = Health()
         self._node, self._counters, self._timeout_ns = node, counters, parameters.input_timeout * 1e9
         self._lock = threading.RLock()
         self._header = Header()

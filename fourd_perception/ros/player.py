@@ -14,14 +14,15 @@ from ..io.bag_input import BagInput
 from ..io.images import info_topic
 from ..io.input_settings import InputSettings
 from ..io.storage import Topic
-from .parameters import PlayerParameters, played, read_parameters
+from .parameters import PlayerParameters, read_parameters
+from .replay_names import REPLAY_NAMESPACE, played
 from .subscription import message_class
 
 SETTLE_S = 0.5  # The other side of a new match, and other subscribers, need a moment too.
 
 
 def play_from_parameters(stop: threading.Event) -> int:
-    node = Node("bag_player")
+    node = Node("bag_player", namespace=REPLAY_NAMESPACE)
     try:
         settings = read_parameters(node, PlayerParameters)
         if not settings.bag or not settings.rate > 0 or (settings.labels and not settings.out):
@@ -44,12 +45,13 @@ def play_from_parameters(stop: threading.Event) -> int:
 
 
 class Player:
-    """The first sensor goes out on `points`, and all else on its `played` topic."""
+    """The first sensor goes out on `points`, and all else on its `played` topic, in the node's namespace."""
 
     def __init__(self, node: Node, source: BagInput, rate: float) -> None:
         self.source, self.rate = source, rate
         self.sent_at: list[float] = []  # when each of the first sensor's messages was published
-        names = {topic: played(topic) for topic in [*source.topics, *source.tf, source.odometry] if topic}
+        names = {topic: played(topic) for topic in [*source.topics, source.odometry] if topic}
+        names |= {topic: played("tf_static" if topic.endswith("tf_static") else "tf") for topic in source.tf}
         names[source.topics[0]] = node.resolve_topic_name("points")
         names |= {topic: info_topic(names[source.topics[index]]) for index, topic in source.infos.items()}
         self._standing = [topic for topic in names if topic.endswith("tf_static") or topic in source.infos.values()]

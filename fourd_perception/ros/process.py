@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -13,6 +14,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from ..allocator import keep_freed_memory
+from ..folders import is_writable, private_folder
+from .command_line import quoted_arguments
+from .shared_memory import remove_orphaned_segments
 from .tuning import transport_environment
 
 
@@ -23,8 +27,9 @@ def ros_session() -> Iterator[threading.Event]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     keep_freed_memory()
+    remove_orphaned_segments()  # First, as the transport depends on how much shared memory is free.
     os.environ.update(transport_environment())
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    _init_ros()
     try:
         yield stop
     except ModuleNotFoundError as error:
@@ -36,6 +41,24 @@ def ros_session() -> Iterator[threading.Event]:
         rclpy.try_shutdown()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)  # `ros2 launch` passes a second Ctrl-C on.
+
+
+def _init_ros() -> None:
+    if not is_writable(_log_folder()) and (fallback := private_folder()):
+        os.environ["ROS_LOG_DIR"] = str(fallback / "log")
+    # ROS refuses to start if it cannot open its log file.
+    no_log_file = [] if is_writable(_log_folder()) else ["--ros-args", "--disable-external-lib-logs"]
+    try:
+        with quoted_arguments(sys.argv) as arguments:
+            rclpy.init(args=[*arguments, *no_log_file], signal_handler_options=SignalHandlerOptions.NO)
+    except ValueError as error:
+        sys.exit(f"Cannot start: {error}")
+
+
+def _log_folder() -> Path:
+    """Where ROS will log. It takes `~` from HOME alone."""
+    folder = os.environ.get("ROS_LOG_DIR") or f"{os.environ.get('ROS_HOME') or '~/.ros'}/log"
+    return Path(os.path.expanduser(folder) if os.environ.get("HOME") else folder)  # noqa: PTH111 (Path's raises)
 
 
 def perception_node() -> int:
@@ -56,7 +79,7 @@ def run_node(node: Any, stop: threading.Event) -> int:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     try:
-        if not node.start():
+        if not stop.is_set() and not node.start():  # It may have been stopped during the slow imports.
             return 1
         while not stop.is_set():
             executor.spin_once(0.1)

@@ -20,17 +20,19 @@ from std_srvs.srv import Trigger
 from ..io.bag import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF, decode
 from ..io.gathering import Gatherer
 from ..io.images import info_topic
-from ..io.pointcloud import stamp_ns
+from ..io.pointcloud import stamp_ns, to_ns
 from ..io.reduction import Reducer
 from ..io.storage import Topic
 from ..io.take import Take
-from .health import Losses, diagnosis
-from .parameters import RecorderParameters, read_parameters
+from .health import RECENT_S, diagnosis
+from .losses import Losses
+from .parameters import RECORDER_NODE, RecorderParameters, read_parameters
 from .subscription import RANGING, MatchingSubscription
 from .synchroniser import synchroniser
 
 SENSOR, RGB, RGB_INFO, DEPTH_INFO, POSE = range(5)
 SKEW_TOPIC = "/fourd_recorder/skew"
+STAMPS_NOTE = "The stamps stand still or went back, so marks are timed by arrival: read the bag with --stamps arrival"
 
 
 class Stamped(NamedTuple):
@@ -42,12 +44,13 @@ class Stamped(NamedTuple):
 
 class RecorderNode(Node):
     def __init__(self) -> None:
-        super().__init__("fourd_recorder")
+        super().__init__(RECORDER_NODE)
         self._take: Take | None = None
         self._sources: dict[int, MatchingSubscription] = {}
         self._standing: dict[object, tuple[str, str, bytes]] = {}  # what may be sent only once, for every recording
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._fault, self._heard_at = "", 0.0
+        self._cloud_stamps = deque[int](maxlen=3)
         self._count_afresh()
 
     def start(self) -> bool:
@@ -72,7 +75,6 @@ class RecorderNode(Node):
 
     def _count_afresh(self) -> None:
         self._clouds = self._matched = 0
-        self._first_ns: int | None = None
         self._skews, self._losses = deque[float](maxlen=300), Losses()
 
     def _subscribe(self, settings: RecorderParameters) -> None:
@@ -114,25 +116,34 @@ class RecorderNode(Node):
         if role == DEPTH_INFO or (role == RGB_INFO and role not in self._standing):
             self._keep(role, source.topic, source.kind, data)
         seconds, nanoseconds = struct.unpack_from("<iI" if data[1] else ">iI", data, 4)
-        message = Stamped(Header(stamp=Time(sec=seconds, nanosec=nanoseconds)), data)
+        stamp = Time(sec=seconds, nanosec=nanoseconds)
         if role == SENSOR:
-            self._on_cloud(message)
+            self._on_cloud(to_ns(stamp), data)
         if role != DEPTH_INFO and RGB in self._sources:
-            self._gatherer.add(role, message, time.monotonic())
+            if self._stamps_stand_still():  # Images can then be matched only by when they arrive.
+                stamp = self.get_clock().now().to_msg()
+            self._gatherer.add(role, Stamped(Header(stamp=stamp), data), time.monotonic())
 
-    def _on_cloud(self, cloud: Stamped) -> None:
-        source, self._heard_at = self._sources[SENSOR], time.monotonic()
+    def _stamps_stand_still(self) -> bool:
+        stamps = self._cloud_stamps
+        return len(stamps) == stamps.maxlen and len(set(stamps)) == 1
+
+    def _on_cloud(self, stamp: int, data: bytes) -> None:
+        source = self._sources[SENSOR]
+        self._heard_at = time.monotonic()
+        self._cloud_stamps.append(stamp)
         if not self._take:
             return
-        self._first_ns = stamp_ns(cloud) if self._first_ns is None else self._first_ns
-        self._take.seconds, self._clouds = (stamp_ns(cloud) - self._first_ns) / 1e9, self._clouds + 1
-        self._losses.note(stamp_ns(cloud))
+        arrival = self.get_clock().now().nanoseconds
+        self._take.marks.add_cloud(stamp, arrival)
+        self._clouds += 1
+        self._losses.note(stamp)
         if not self._reducer.active:
-            self._write(source.topic, source.kind, cloud.data)
+            self._take.write(source.topic, source.kind, arrival, data)
             return
         kept = self._standing.get(DEPTH_INFO)
         info = kept and decode(Topic(kept[0], kept[1], "cdr"), kept[2])
-        self._write(source.topic, CLOUD, cloud.data, functools.partial(self._reducer, source.kind, info))
+        self._take.write(source.topic, CLOUD, arrival, data, functools.partial(self._reducer, source.kind, info))
 
     def _on_group(self, group: list[Stamped | None]) -> None:
         cloud, image, _ = group
@@ -146,16 +157,16 @@ class RecorderNode(Node):
 
     def _on_mark(self, mark: String) -> None:
         if self._take:
-            self._take.mark(self._take.seconds + (time.monotonic() - self._heard_at) * bool(self._clouds), mark.data)
+            self._take.marks.add(mark.data, self.get_clock().now().nanoseconds)
             self._write("/fourd_recorder/mark", "std_msgs/msg/String", serialize_message(mark))
 
     def _keep(self, key: object, *record: Any) -> None:
         self._standing[key] = record
         self._write(*record)
 
-    def _write(self, topic: str, kind: str, *content: Any) -> None:
+    def _write(self, topic: str, kind: str, data: bytes) -> None:
         if self._take:
-            self._take.write(topic, kind, self.get_clock().now().nanoseconds, *content)
+            self._take.write(topic, kind, self.get_clock().now().nanoseconds, data)
 
     def _begin(self) -> str:
         if self._take:
@@ -173,7 +184,8 @@ class RecorderNode(Node):
         figures, self._take, self._fault = self._figures(), None, take.fault
         if take.fault:
             raise ValueError(take.fault)
-        return f"Wrote {take.path}: {', '.join(f'{key} {value}' for key, value in figures.items())}"
+        summary = f"Wrote {take.path}: {', '.join(f'{key} {value}' for key, value in figures.items())}"
+        return f"{summary}. {STAMPS_NOTE}" if take.marks.by_arrival else summary
 
     def _answer(self, act: Any, response: Trigger.Response) -> Trigger.Response:
         try:
@@ -198,10 +210,12 @@ class RecorderNode(Node):
         sensor, level = self._sources[SENSOR], DiagnosticStatus.WARN
         if self._fault:
             level, message = DiagnosticStatus.ERROR, self._fault
-        elif time.monotonic() - self._heard_at > 3:
+        elif time.monotonic() - self._heard_at > RECENT_S:
             message = sensor.explain_silence()
         elif self._take and self._take.dropped:
             message = "Messages were dropped: the disk is too slow, or they could not be cropped"
+        elif self._take and self._take.marks.by_arrival:
+            message = STAMPS_NOTE
         elif not (message := "; ".join(self._gatherer.notes)):
             level, message = DiagnosticStatus.OK, f"Recording to {self._take.path}" if self._take else "Ready"
         self._diagnostics.publish(diagnosis(self, level, message, self._figures(), sensor.topic))

@@ -20,25 +20,34 @@ from ..io.labelled_bags import Truth, bag_recording
 from ..io.pointcloud import read_field, stamp_ns, to_ns
 from ..model.decoder import Segment
 from ..model.folder import load_model
-from .parameters import PlayerParameters
+from .outputs import RECENT_SEGMENTS
+from .parameters import PERCEPTION_NODE, NodeParameters, PlayerParameters, read_parameters
 from .player import SETTLE_S, Player
-
-NODE = "/fourd_perception"
 
 
 def score_from_parameters(node: Node, player: Player, settings: PlayerParameters, stop: threading.Event) -> None:
     if player.source.settings.stamps != "header":
         raise ValueError("the live node can be scored only with stamps set to header")
     require_empty(out := Path(settings.out).expanduser())
-    model, labels = node.declare_parameter("model", "people").value, Path(settings.labels).expanduser()
-    card = Scorer(node, player, model, labels if settings.labels else None).run(stop)
+    model = read_parameters(node, NodeParameters).model
+    scored_node = node.declare_parameter("scored_node", PERCEPTION_NODE).value
+    labels = Path(settings.labels).expanduser() if settings.labels else None
+    card = Scorer(node, player, model, labels, scored_node=scored_node).run(stop)
     scores = write_report(out, [card], "Through the live node. A dropped cloud keeps the last action that was heard.")
     node.get_logger().info(f"{headline(scores)}\nReport: {out / 'report.html'}")
 
 
 class Scorer:
+    """Plays a bag to `scored_node`, which is in the same namespace as `node`, and scores its answers."""
+
     def __init__(
-        self, node: Node, player: Player, model: str, labels: Path | None, on_segment: Callable[[Segment], object] = id
+        self,
+        node: Node,
+        player: Player,
+        model: str,
+        labels: Path | None,
+        on_segment: Callable[[Segment], object] = id,
+        scored_node: str = PERCEPTION_NODE,
     ) -> None:
         description, self._node, self._player = load_model(model)[0], node, player
         recording = bag_recording(player.source, Truth(labels, [player.source.bag], description.action_classes))
@@ -46,10 +55,10 @@ class Scorer:
         self._actions: dict[int, str] = {}
         self._clouds: list[tuple[PointCloud2, float]] = []
         self._segments, self._on_segment = list[Segment](), on_segment
-        node.create_subscription(PointCloud2, f"{NODE}/labeled_cloud", self._hear_cloud, 10)
-        node.create_subscription(ActionState, f"{NODE}/action", self._hear_action, 100)
-        node.create_subscription(ActionSegment, f"{NODE}/action_segments", self._hear_segment, 100)
-        self._reset = node.create_client(Trigger, f"{NODE}/reset")
+        node.create_subscription(PointCloud2, f"{scored_node}/labeled_cloud", self._hear_cloud, 10)
+        node.create_subscription(ActionState, f"{scored_node}/action", self._hear_action, 100)
+        node.create_subscription(ActionSegment, f"{scored_node}/action_segments", self._hear_segment, RECENT_SEGMENTS)
+        self._reset = node.create_client(Trigger, f"{scored_node}/reset")
 
     def run(self, stop: threading.Event) -> Scorecard:
         executor, playing = SingleThreadedExecutor(), threading.Thread(target=self._player.play, args=(stop,))

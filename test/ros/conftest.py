@@ -23,14 +23,14 @@ class Probe:
 
         self.node, self.heard, self.publisher, self.sensors = node, defaultdict(list), None, Sensors(make_message)
 
-    def listen(self, *names):
+    def listen(self, *names, node="/fourd_perception"):
         from diagnostic_msgs.msg import DiagnosticArray
 
         from fourd_perception.ros.outputs import TOPICS
 
         for name in names:
-            kind, topic = (TOPICS[name][0], f"/fourd_perception/{name}") if name in TOPICS else (DiagnosticArray, name)
-            qos = TOPICS[name][1] if name in ("classes", "stream_id") else 100
+            kind, topic = (TOPICS[name][0], f"{node}/{name}") if name in TOPICS else (DiagnosticArray, name)
+            qos = TOPICS[name][1] if name in ("classes", "stream_id", "action_segments") else 100
             self.node.create_subscription(kind, topic, self.heard[name].append, qos)
 
     def advertise(self, message, topic, qos=10):

@@ -13,6 +13,7 @@ point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2", reason=REASON)
 from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch_ros.actions import SetRemap
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -27,6 +28,15 @@ def launched(name, **arguments):
     return LaunchDescription([include, launch_pytest.actions.ReadyToTest()])
 
 
+def names_outside(observer, namespace):
+    """What the nodes of a namespace publish or serve outside it, besides ROS's own topics."""
+    nodes = [node for node in observer.get_node_names_and_namespaces() if node[1] == namespace]
+    assert len(nodes) == 2
+    listings = (observer.get_publisher_names_and_types_by_node, observer.get_service_names_and_types_by_node)
+    names = {name for node in nodes for listing in listings for name, _ in listing(*node)}
+    return {name for name in names if not name.startswith(f"{namespace}/")} - {"/rosout", "/parameter_events"}
+
+
 @launch_pytest.fixture
 def online():
     return launched("online.launch.py", topic="/my/cloud", view_frame="view", input_timeout="600")
@@ -35,7 +45,9 @@ def online():
 @launch_pytest.fixture
 def replay(bag, tmp_path):
     options = {"topic": "/camera/points", "odometry_topic": "/truth/odometry", "out": str(tmp_path / "out")}
-    return launched("replay.launch.py", bag=str(bag), labels=str(bag / "labels.csv"), **options)
+    parent = launched("replay.launch.py", bag=str(bag), labels=str(bag / "labels.csv"), view_frame="view", **options)
+    for_the_live_node = [SetRemap("points", "/camera/points"), SetRemap("~/action_segments", "/robot/segments")]
+    return LaunchDescription([*for_the_live_node, *parent.entities])
 
 
 @launch_pytest.fixture
@@ -65,10 +77,12 @@ def test_online(probe, frames, expected):
 
 @pytest.mark.launch(fixture=replay)
 def test_replay(probe, expected, tmp_path):
-    probe.listen("action_segments")
+    probe.listen("action_segments", node="/fourd_replay/fourd_perception")
+    probe.until(lambda: probe.heard["action_segments"])
+    assert names_outside(probe.node, "/fourd_replay") == set()
     probe.until(lambda: any(message.interrupted for message in probe.heard["action_segments"]))
     assert probe.heard["action_segments"][-1].label == expected[1][-1].label
-    probe.until(lambda: not probe.node.count_publishers("/diagnostics"))  # The launch ends with the bag.
+    probe.until(lambda: not probe.node.count_publishers("/fourd_replay/diagnostics"))  # The launch ends with the bag.
     assert scores(tmp_path / "out")["frames"] + scores(tmp_path / "out")["dropped"] == len(expected[0])
     assert scores(tmp_path / "out")["accuracy"] > 60
 

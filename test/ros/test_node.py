@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ import yaml
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
 
+from fourd_msgs.msg import ActionSegment
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
@@ -21,6 +23,7 @@ from std_srvs.srv import Trigger
 
 from fourd_perception.io.pointcloud import read_field, read_points, stamp_ns, to_ns
 from fourd_perception.ros.outputs import TOPICS
+from fourd_perception.ros.parameters import NodeParameters
 
 
 def test_the_node_agrees_with_the_python_call(probe, start_node, frames, expected):
@@ -129,6 +132,57 @@ def test_lifecycle_and_parameters(probe, start_node, frames):
         assert change(Transition.TRANSITION_DEACTIVATE)
         assert change(Transition.TRANSITION_CLEANUP)
     assert [action.stream_id for action in probe.heard["action"]] == [0, 0, 1, 1]
+
+
+def test_no_lifecycle_request_ends_the_node(probe, start_node):
+    start_node()
+    client = probe.node.create_client(ChangeState, "/fourd_perception/change_state")
+    probe.until(client.service_is_ready)
+    probe.status()
+
+    def change(**transition):
+        future = client.call_async(ChangeState.Request(transition=Transition(**transition)))
+        probe.until(future.done)
+        return future.result().success
+
+    steps = [("deactivate", {4, 7}), ("cleanup", {2, 3, 6}), ("shutdown", {1, 5})]
+    for label, allowed in steps:
+        assert not any(change(id=number) for number in {*range(12), 60, 255} - allowed)
+        assert not change(label="nonsense")
+        assert change(label=label)
+    assert not any(change(id=number) for number in range(12))
+    assert probe.call(GetState, "get_state").current_state.label == "finalized"
+
+
+def test_a_late_consumer_gets_the_recent_segments_even_after_a_cleanup(probe, start_node, frames, expected):
+    start_node()
+    probe.listen("action")
+    probe.connect()
+    probe.send(frames)
+    for label in ("deactivate", "cleanup"):
+        assert probe.call(ChangeState, "change_state", transition=Transition(label=label)).success
+    plain = []
+    probe.node.create_subscription(ActionSegment, "/fourd_perception/action_segments", plain.append, 10)
+    probe.listen("action_segments")
+    probe.until(lambda: len(probe.heard["action_segments"]) == len(expected[1]))
+    assert [(m.id, m.label) for m in probe.heard["action_segments"]] == list(enumerate(s.label for s in expected[1]))
+    assert plain == []  # A consumer that did not ask for the past is not made to act on it.
+
+
+@pytest.mark.xfail(strict=True, reason="Stream.break_before still ends a stream at any gap of over a second")
+def test_a_sensor_at_1_hz_that_loses_a_cloud_keeps_its_stream(probe, start_node, frames):
+    start_node(input_timeout=NodeParameters().input_timeout)
+    probe.listen("action")
+    probe.connect()
+    stamp = frames[0].stamp_ns
+    for step_s in (0, 1.05, 1.0, 2.1):
+        probe.pause(step_s * 0.9)
+        stamp += round(step_s * 1e9)
+        probe.send([replace(frames[0], stamp_ns=stamp)])
+    status, values = probe.status(lambda status, values: values["processed"] == "4")
+    assert [action.stream_id for action in probe.heard["action"]] == [0] * 4
+    assert (status.message, values["lost_on_the_way"]) == ("Running", "1")
+    assert float(values["rate_hz"]) > 0
 
 
 def test_a_wrong_model_ends_the_process_with_its_cause(start_node):

@@ -1,5 +1,9 @@
 """The recorder as a real process."""
 
+import re
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import messages
@@ -11,6 +15,9 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from fourd_perception.io.bag import Bag
+from fourd_perception.io.bag_input import BagInput
+from fourd_perception.io.input_settings import InputSettings
+from fourd_perception.io.labelled_bags import Truth, bag_recording
 from fourd_perception.io.labels import read_labels
 from fourd_perception.io.pointcloud import read_points
 
@@ -56,8 +63,38 @@ def test_start_stop_and_marks(probe, start_node, frames, tmp_path):
     assert 4 / 15 <= spans[0].start_s < spans[0].end_s <= spans[1].start_s
 
 
+def test_marks_fall_on_the_right_clouds_when_every_stamp_is_zero(probe, start_node, frames, tmp_path):
+    start_node("recorder_node", out=tmp_path)
+    connect(probe, frames)
+    marks = probe.advertise(String(), "/fourd_recorder/mark")
+    for count, label in enumerate(["wave", "", "clap", "", ""], 1):
+        stream(probe, [replace(frames[0], stamp_ns=0)] * 3)
+        probe.status(lambda status, values, count=count: values["clouds"] == str(3 * count))
+        marks.publish(String(data=label))
+        probe.pause(0.3)
+    assert "--stamps arrival" in probe.call(Trigger, "/fourd_recorder/stop").message
+    bag = Bag(next(tmp_path.iterdir()))
+    recording = bag_recording(BagInput(bag, None, InputSettings(stamps="arrival")), Truth(None, [bag], None))
+    wanted = [label for label in ("idle", "wave", "idle", "clap", "idle") for _ in range(3)]
+    assert [frame.action for frame in recording.frames()] == wanted
+
+
+def test_a_killed_recorders_shared_memory_is_reclaimed_by_the_next(probe, start_node, frames, tmp_path):
+    process = start_node("recorder_node", autostart="false")
+    connect(probe, frames)
+    locks = [link.resolve() for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+    segments = [Path(str(lock).removesuffix("_el")) for lock in locks if re.fullmatch(r"fast\w+_\w{16}_el", lock.name)]
+    if not segments:
+        pytest.skip("this middleware uses no Fast DDS shared memory")
+    process.kill()
+    process.communicate()
+    start_node("recorder_node", out=tmp_path)
+    probe.status(lambda status, values: any(tmp_path.iterdir()))
+    assert not any(segment.exists() for segment in segments)
+
+
 def test_all_but_the_last_second_survives_kill_9(probe, start_node, frames, tmp_path):
-    process = start_node("recorder_node", out=tmp_path, crop="'-9 9 -9 9 0 1.0'", thin=4)
+    process = start_node("recorder_node", out=tmp_path, crop="[-9, 9, -9, 9, 0, 1.0]", thin=4)
     connect(probe, frames)
     stream(probe, frames[:40])
     process.kill()

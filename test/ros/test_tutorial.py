@@ -1,12 +1,10 @@
 """The tutorial's own commands and consumer, on simulated recordings."""
 
 import csv
-import itertools
 import re
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -36,8 +34,6 @@ def annotate(recording):
 
 
 def test_the_tutorial(probe, start_node, frames, tmp_path, monkeypatch):
-    from std_srvs.srv import Trigger
-
     monkeypatch.chdir(tmp_path)
     Path("annotations").mkdir()
     for seed, name in [(7, "recordings/first"), (8, "recordings/second"), (9, "recordings/third"), (7, "another_day")]:
@@ -53,20 +49,14 @@ def test_the_tutorial(probe, start_node, frames, tmp_path, monkeypatch):
 
     code = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
     assert len(code.splitlines()) <= 10
-    talkative = [sys.executable, "-c", code, "--ros-args", "--log-level", "consumer:=debug"]
-    with Path("log").open("w") as log, subprocess.Popen(talkative, stderr=log) as consumer:
+    start_node(model=re.search(r"model:=(\w+)", PAGE)[1])
+    probe.listen("action", "action_segments")
+    probe.connect()
+    probe.send(frames)
+    done = f"done: {probe.until(lambda: probe.heard['action_segments'])[0].label}"
+    # The consumer starts last, which is the hardest case: all that it hears was sent before it was there.
+    with Path("log").open("w") as log, subprocess.Popen([sys.executable, "-c", code], stderr=log) as consumer:
         try:
-            start_node(model=re.search(r"model:=(\w+)", PAGE)[1])
-            probe.until(lambda: probe.node.count_subscribers("/fourd_perception/action_segments"))
-            probe.listen("action")
-            probe.connect()
-            # A segment is sent once, so the consumer must hear the node first.
-            lone = (replace(frames[0], stamp_ns=seconds * 10**9) for seconds in itertools.count(2, 2))
-            probe.until(lambda: probe.send([next(lone)]) or "now: " in Path("log").read_text())
-            probe.call(Trigger, "reset")
-            probe.status()  # By then what the lone frames left has been heard, and does not count.
-            earlier = Path("log").read_text().count("done: ")
-            probe.send(frames)
-            probe.until(lambda: Path("log").read_text().count("done: ") > earlier)
+            probe.until(lambda: done in Path("log").read_text())
         finally:
             consumer.kill()
