@@ -62,7 +62,9 @@ function drawTimeline() {
     for (const [label, start, end] of runs) {
       const left = Math.max(toX(start), MARGIN), width = Math.min(toX(end), WIDTH) - left;
       if (width <= 0) continue;
-      box(actionColours.get(label) ?? "#e9ebee", left, row * ROW, Math.max(width - 1, 0.5), ROW - 3);
+      box(actionColours.get(label) ?? "#e9ebee", left, row * ROW, Math.max(width, 0.5), ROW - 3);
+      // A line at each start keeps two of one action apart. It thins with the run, so as not to hide the colours.
+      if (toX(start) >= MARGIN) box("#1c1e22", Math.round(left), row * ROW, Math.min(1, width / 6), ROW - 3);
       if (pen.measureText(label).width < width - 6) text(label, left + 3, row * ROW);
     }
   });
