@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 from helpers import SENSORS, fourd, in_frame, messages, posed, write_bag
+from scipy.spatial.transform import Rotation
 
 from fourd_perception import Perceiver
-from fourd_perception.io.bag import Bag
+from fourd_perception.io.bag import TF, Bag, typestore
 from fourd_perception.io.bag_input import BagInput
 from fourd_perception.io.input_settings import InputSettings
 from fourd_perception.io.poses import read_extrinsics
+from fourd_perception.io.tf_message import read_transforms
 from fourd_perception.simulation.renderer import placed
 
 MS = 10**6
@@ -42,6 +44,19 @@ def test_tf_is_interpolated_at_the_clouds_stamp_though_it_comes_late(tmp_path):
     np.testing.assert_allclose(
         [f.pose for f in frames], [driving(ms * MS) @ MOUNT for ms in range(1000, 3000, 100)], atol=1e-9
     )
+
+
+@pytest.mark.parametrize("little_endian", [True, False])
+def test_tf_is_read_as_it_was_serialised_whatever_the_lengths_of_its_names(little_endian):
+    names = [("p" * parent, "c" * child) for parent in range(9) for child in range(9)]
+    message = SENSORS.tf("", "", MOUNT)
+    message.transforms = [SENSORS.tf(*pair, MOUNT, 1234 * MS).transforms[0] for pair in names]
+    data = bytes(typestore().serialize_cdr(message, TF, little_endian=little_endian))
+    link = tuple(MOUNT[:3, 3]), tuple(Rotation.from_matrix(MOUNT[:3, :3]).as_quat())
+    assert read_transforms(data) == [(*pair, link, 1234 * MS) for pair in names]
+    for length in (0, 7, 21, len(data) - 1):
+        with pytest.raises(ValueError, match="damaged"):
+            read_transforms(data[:length])
 
 
 def test_poses_in_a_bag_are_not_used_unasked(tmp_path):

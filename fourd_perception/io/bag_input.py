@@ -1,5 +1,6 @@
 """A bag's clouds or depth images as frames, taken in as the live node would take them."""
 
+import contextlib
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from .input_settings import InputSettings
 from .poses import NotYetError, PoseTree
 from .recording import Frame
 from .storage import Topic
+from .tf_message import read_transforms
 
 POSE_WAIT_NS = MAX_SLOW_GAP_NS
 TF_HEAD_START_NS = 10**9
@@ -50,7 +52,7 @@ class BagInput:
         gatherer = Gatherer(self.topics, self.settings.sync_slop, lambda group: backlog.add(now_ns, group))
         for topic, now_ns, data in self.bag.records({*self.topics, *self.infos.values(), *moving, self.odometry}):
             try:
-                message = decode(topic, data)
+                message: Any = read_transforms(as_cdr(topic, data)) if topic.kind == TF else decode(topic, data)
             except ValueError as error:
                 self._notes[str(error)] = None
                 if topic.name == self.topics[0]:
@@ -62,7 +64,7 @@ class BagInput:
                 gatherer.add(self.topics.index(topic.name), message, now_ns / 1e9)
                 self._keep_notes(gatherer.notes)
             elif topic.kind == TF:
-                assembler.tree.add_transforms(message.transforms, static=False)
+                assembler.tree.add_transforms(message, static=False)
             elif topic.kind == ODOMETRY:
                 assembler.odometry.add_message(message)
             else:
@@ -209,9 +211,9 @@ def tf_topics(bag: Bag, sensor_topic: str) -> list[str]:
 
 def add_static_transforms(bag: Bag, topics: list[str], tree: PoseTree) -> None:
     """From the whole bag, as they are written once."""
-    for topic in (topic for topic in topics if topic.endswith("tf_static")):
-        for _, message in bag.messages(topic):
-            tree.add_transforms(message.transforms, static=True)
+    for topic, _, data in bag.records([name for name in topics if name.endswith("tf_static")]):
+        with contextlib.suppress(ValueError):  # It is damaged.
+            tree.add_transforms(read_transforms(as_cdr(topic, data)), static=True)
 
 
 def _fit_camera(points: np.ndarray, height: int) -> np.ndarray | None:

@@ -10,7 +10,7 @@ from ..clock import REWIND_NS, longest_gap_ns, usual_step_ns
 from ..geometry import suitability
 from . import pointcloud
 from .assembly import Assembler
-from .bag import CAMERA_INFO, CLOUD, ODOMETRY, TF, Bag, decode
+from .bag import CAMERA_INFO, CLOUD, ODOMETRY, TF, Bag, as_cdr, decode
 from .bag_input import TF_HEAD_START_NS, Backlog, add_static_transforms, colour_topics, depth_topics
 from .frame_names import is_fixed, is_optical
 from .gathering import CLOCK_FIX, MAX_OFFSET_S
@@ -19,6 +19,7 @@ from .images import info_topic
 from .input_settings import InputSettings
 from .poses import PoseTree
 from .recording import Frame
+from .tf_message import read_transforms
 
 LOOKS = 12  # clouds of each topic whose points are read
 ANY_RANGE = 0.1, 100.0
@@ -110,10 +111,10 @@ def _read(bag: Bag, ranging: list[str], colours: list[str]) -> tuple[dict[str, _
         look(recorded_ns)
         sensor = sensors.get(topic.name, _Sensor())
         try:
-            message = decode(topic, data)
             if topic.kind == TF:
-                tree.add_transforms(message.transforms, static=False)
+                tree.add_transforms(read_transforms(as_cdr(topic, data)), static=False)
                 continue
+            message = decode(topic, data)
             sensor.stamps.append(pointcloud.stamp_ns(message))
             sensor.lags.append((recorded_ns - sensor.stamps[-1]) / 1e9)
             sensor.frames[message.header.frame_id] += 1

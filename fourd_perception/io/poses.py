@@ -14,11 +14,11 @@ from scipy.spatial.transform import Rotation
 from ..clock import REWIND_NS, longest_gap_ns, usual_step_ns
 from .extrinsics import read_mounts
 from .pointcloud import stamp_ns
+from .tf_message import Link, Transform
 
 KEPT_NS = 10 * 10**9
 MAX_POSE_GAP_NS = 15 * 10**8  # between two poses that are interpolated, unless their source is slow
 MAX_CHAIN = 64
-Link = tuple[tuple[float, ...], tuple[float, ...]]  # a translation and a quaternion
 Track = list[tuple[int, Link]]  # in the order of time
 _time = itemgetter(0)
 
@@ -37,11 +37,10 @@ class PoseTree:
         self.revision = 0  # rises when a frame is added or gets another parent
         self._tracks: dict[str, Track] = {}
 
-    def add_transforms(self, transforms: Iterable[Any], static: bool) -> None:
+    def add_transforms(self, transforms: Iterable[Transform], static: bool) -> None:
         """Take the transforms of one TF message."""
-        for item in transforms:
-            link = link_of(item.transform.translation, item.transform.rotation)
-            self.add(item.header.frame_id, item.child_frame_id, link, None if static else stamp_ns(item))
+        for parent, child, link, time_ns in transforms:
+            self.add(parent, child, link, None if static else time_ns)
 
     def add(self, parent: str, child: str, link: Link, time_ns: int | None) -> None:
         """Take the child's pose at one time, or with None for all time. An unsound one is ignored."""
@@ -114,9 +113,9 @@ class OdometryTrack(PoseTree):
 
     def add_message(self, odometry: Any) -> None:
         """Take the next Odometry message."""
-        pose = odometry.pose.pose
+        where, turn = odometry.pose.pose.position, odometry.pose.pose.orientation
         self.frames = odometry.header.frame_id.lstrip("/") or "odom", odometry.child_frame_id.lstrip("/")
-        self.add(*self.frames, link_of(pose.position, pose.orientation), stamp_ns(odometry))
+        self.add(*self.frames, ((where.x, where.y, where.z), (turn.x, turn.y, turn.z, turn.w)), stamp_ns(odometry))
 
 
 def read_extrinsics(path: Path) -> PoseTree:
@@ -129,21 +128,16 @@ def read_extrinsics(path: Path) -> PoseTree:
     return tree
 
 
-def link_of(where: Any, turn: Any) -> Link:
-    """From the position and the quaternion in a message."""
-    return (where.x, where.y, where.z), (turn.x, turn.y, turn.z, turn.w)
-
-
 def _insert(track: Track, time_ns: int, link: Link) -> None:
-    if track and time_ns < track[-1][0] - REWIND_NS:
-        track.clear()
-    if track and time_ns < track[-1][0]:
-        bisect.insort(track, (time_ns, link), key=_time)
-    elif track and time_ns == track[-1][0]:  # Stamps that stand still must not fill the memory.
-        track[-1] = time_ns, link
-    else:
+    if not track or time_ns > track[-1][0]:
         track.append((time_ns, link))
-    if track[0][0] < time_ns - KEPT_NS:
+    elif time_ns == track[-1][0]:  # Stamps that stand still must not fill the memory.
+        track[-1] = time_ns, link
+    elif time_ns < track[-1][0] - REWIND_NS:
+        track[:] = [(time_ns, link)]
+    else:
+        bisect.insort(track, (time_ns, link), key=_time)
+    if track[0][0] < time_ns - KEPT_NS - 10**9:  # a second's worth at a time
         del track[: bisect.bisect(track, time_ns - KEPT_NS, key=_time)]
 
 

@@ -15,6 +15,7 @@ from ..io.gathering import Gatherer
 from ..io.images import info_topic
 from ..io.poses import NotYetError
 from ..io.recording import Frame
+from ..io.tf_message import Transform
 from .parameters import NodeParameters
 from .subscription import RANGING, MatchingSubscription
 from .synchroniser import synchroniser
@@ -44,7 +45,7 @@ class Inputs:
         self._others: dict[object, MatchingSubscription] = {}
         if topic := settings.odometry_topic:
             self._others[topic] = MatchingSubscription(node, topic, [ODOMETRY], self._on_odometry, depth=100)
-        self._tf_takers: list[Callable[[list[Any], bool], None]] = [assembler.tree.add_transforms]
+        self._tf_takers: list[Callable[[list[Transform], bool], None]] = [assembler.tree.add_transforms]
         if settings.needs_tf and all(map(importlib.util.find_spec, ("tf2_ros", "tf_transformations"))):
             from .live_transforms import LiveTransforms
 
@@ -97,7 +98,7 @@ class Inputs:
             with self._lock:
                 self._tf.drain()
 
-    def _on_transforms(self, transforms: list[Any], static: bool) -> None:
+    def _on_transforms(self, transforms: list[Transform], static: bool) -> None:
         for take in self._tf_takers:
             take(transforms, static)
 

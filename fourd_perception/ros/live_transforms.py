@@ -1,17 +1,14 @@
 """tf2, as an `Assembler`'s lookup. It is imported only where a setting asks for poses."""
 
-from typing import Any
-
 import numpy as np
 import tf2_ros
+from geometry_msgs.msg import TransformStamped
 from rclpy.time import Time
 from tf_transformations import quaternion_matrix
 
 from ..clock import REWIND_NS
-from ..io.messages import Messages
-from ..io.pointcloud import stamp_ns
-from ..io.poses import Link, NotYetError, PoseTree, link_of
-from .outputs import make_message
+from ..io.poses import NotYetError, PoseTree
+from ..io.tf_message import Link, Transform
 
 AUTHORITY = "fourd_perception"
 
@@ -20,20 +17,21 @@ class LiveTransforms:
     """Give it each TF message after `tree` has had it."""
 
     def __init__(self, tree: PoseTree) -> None:
-        self._tree, self._buffer, self._messages = tree, tf2_ros.Buffer(), Messages(make_message)
+        self._tree, self._buffer = tree, tf2_ros.Buffer()
+        self._message = TransformStamped()  # tf2 copies it, and filling one is much quicker than making one.
         self._asked: set[str] = set()  # the frames that have been looked up
         self._newest: dict[str, int] = {}
         self._static: dict[str, tuple[str, Link]] = {}  # what the buffer has, with each one's parent
         self._set_static()
 
-    def add_transforms(self, transforms: list[Any], static: bool) -> None:
-        """Building tf2's messages is slow, so links that no lookup has passed through, such as wheels, are left out."""
+    def add_transforms(self, transforms: list[Transform], static: bool) -> None:
+        """From the first lookup on, links that none has passed through, such as wheels, are left out."""
         if static:
             self._set_static()
             return
         followed = {link for frame in self._asked for link in self._tree.chain(frame)}
-        for item in transforms:
-            child, time_ns = item.child_frame_id.lstrip("/"), stamp_ns(item)
+        for parent, name, link, time_ns in transforms:
+            child = name.lstrip("/")
             if child in self._tree.static or (followed and child not in followed):
                 continue
             if time_ns < self._newest.get(child, 0) - REWIND_NS:
@@ -43,8 +41,7 @@ class LiveTransforms:
                 self._static.clear()
                 self._set_static()
             self._newest[child] = time_ns
-            link = link_of(item.transform.translation, item.transform.rotation)
-            self._buffer.set_transform(self._stamped(item.header.frame_id, child, link, time_ns), AUTHORITY)
+            self._buffer.set_transform(self._stamped(parent, child, link, time_ns), AUTHORITY)
 
     def lookup(self, target: str, source: str, time_ns: int) -> np.ndarray:
         """The 4x4 that takes points from `source` into `target` at that time."""
@@ -63,14 +60,12 @@ class LiveTransforms:
                 self._static[child] = self._tree.parents[child], link
                 self._buffer.set_transform_static(self._stamped(self._tree.parents[child], child, link, 0), AUTHORITY)
 
-    def _stamped(self, parent: str, child: str, link: Link, time_ns: int) -> Any:
-        return self._messages.make(
-            "geometry_msgs/msg/TransformStamped",
-            header=self._messages.header(time_ns, parent),
-            child_frame_id=child,
-            transform=self._messages.make(
-                "geometry_msgs/msg/Transform",
-                translation=self._messages.geometry("Vector3", link[0]),
-                rotation=self._messages.geometry("Quaternion", link[1]),
-            ),
-        )
+    def _stamped(self, parent: str, child: str, link: Link, time_ns: int) -> TransformStamped:
+        message = self._message
+        message.header.frame_id = parent
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(time_ns, 10**9)
+        message.child_frame_id = child
+        for part, values in zip((message.transform.translation, message.transform.rotation), link, strict=True):
+            for axis, value in zip("xyzw", values, strict=False):
+                setattr(part, axis, float(value))
+        return message

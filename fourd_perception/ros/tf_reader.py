@@ -8,8 +8,8 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from ..io.bag import TF, decode
-from ..io.storage import Topic
+from ..io.bag import TF
+from ..io.tf_message import Transform, read_transforms
 from .subscription import message_class
 
 DEPTH = 1000  # messages that may wait between two batches
@@ -25,7 +25,7 @@ class _NeverExecuted(ReentrantCallbackGroup):
 class TfReader:
     """Calls `deliver` with each message's transforms, and whether they are static, but only during `drain`."""
 
-    def __init__(self, node: Node, deliver: Callable[[list[Any], bool], None]) -> None:
+    def __init__(self, node: Node, deliver: Callable[[list[Transform], bool], None]) -> None:
         self._node, self._deliver, self._group = node, deliver, _NeverExecuted()
         self._subscriptions = {
             True: self._subscribe("/tf_static", DurabilityPolicy.TRANSIENT_LOCAL),
@@ -35,14 +35,13 @@ class TfReader:
     def drain(self) -> None:
         """Deliver what has arrived since the last call."""
         for static, subscription in self._subscriptions.items():
-            topic = Topic(subscription.topic, TF, "cdr")
             for _ in range(DEPTH):
                 with subscription.handle:
                     taken = subscription.handle.take_message(subscription.msg_type, True)
                 if taken is None:
                     break
                 with contextlib.suppress(ValueError):  # It is damaged.
-                    self._deliver(decode(topic, taken[0]).transforms, static)
+                    self._deliver(read_transforms(taken[0]), static)
 
     def close(self) -> None:
         """Unsubscribe. A later `drain` does nothing."""
@@ -51,7 +50,6 @@ class TfReader:
         self._subscriptions = {}
 
     def _subscribe(self, topic: str, durability: DurabilityPolicy) -> Any:
-        # Raw, as rosbags builds a TransformStamped much faster than rclpy does.
         profile = QoSProfile(depth=DEPTH, durability=durability)
         return self._node.create_subscription(
             message_class(TF), topic, lambda _: None, profile, callback_group=self._group, raw=True
