@@ -55,6 +55,7 @@ FILES = {
     "gappy.txt": "\r\n".join(NAMES),
     "GAPPY.TXT": "### Frame level recognition: ###\n" + " ".join(NAMES),
     "Gappy.txt": "actions\t\t00:00:00.200\t0.2\t00:00:00.600\t0.6\t0.4\tpick up\nactions\t\t1.2\t1.6\t0.4\twave\n",
+    "saved.txt": "recording\tstart_s\tend_s\tlabel\ngappy\t0.2\t0.6\tpick up\ngappy\t3.2\t3.6\twave\n",
     "typed.csv": "My labels\nRecording;Start_s;End_s;Label\ngappy;0,2;0,6;Pick up\n;;;\ngappy;3,2;3,6;WAVE\n",
 }
 
@@ -105,6 +106,7 @@ def test_every_tools_file_gives_the_same_events(gappy, tmp_path, name):
         ("x.eaf", ELAN.replace('"1000"', '"50000"').replace('"1400"', '"60000"'), "gappy ends at 4.0 s"),
         ("x.csv", HEADER + "gappy,0,3,a\ngappy,20,40,b", "line 3: gappy ends at 4.0 s"),
         ("x.csv", HEADER + "gappy.2,0,3,a", "'gappy.2' names none"),
+        ("gappy.txt", "actions\t\tn/a\t0.6\t0.4\twave", "line 1: a time is missing or mistyped"),
         ("gappy.txt", "actions\t\t200\t600\t400\twave", "line 1: export times as ss.msec"),
         ("x.json", json.dumps([TASK | {"annotations": TASK["annotations"] * 2}]), "task 7 has 2 annotations"),
         ("x.json", json.dumps([TASK]).replace("24", "48"), "the video has 30 frames"),

@@ -16,7 +16,7 @@ def read(tmp_path, text, classes=("pick_up", "carry")):
 @pytest.mark.parametrize(
     "text",
     [
-        HEADER + "run,0.5,1,pick_up\nrun,2,3.25,carry\nother,0,1,unknown\n",
+        HEADER + "run,0.5 s,1s,pick_up\nrun,2,3.25,carry\nother,0,1,unknown\n",
         "\ufeffRecording;Start_S;End_S;Label\r\nrun;0,5;1;Pick up\r\n;;;\r\nRUN.;2;3,25;CARRY\r\n",
         "My labels\n\nlabel\tend_s\tnote\tstart_s\trecording\ncarry\t3.25\t\t2\trun.mcap\npick_up\t1\tgood\t.5\trun/",
         'recording, start_s, end_s, label,\n"run", "0,5", 1, pick_up ,\nrun, 2, 3.25, carry,\n',
@@ -34,6 +34,7 @@ def test_files_as_people_save_them(tmp_path, text):
         (HEADER + "run,0,2,carry\nrun,1,3,carry\n", "line 3 overlaps .*line 2"),
         (HEADER + "run,0,1,cary\n", "line 2: 'cary' is not one of"),
         (HEADER + "run,2,1,carry\n", "line 2: the end"),
+        (HEADER + "run,,2,carry\n", "line 2: a time is missing"),
         (HEADER + "run,0:01,2,carry\n", "line 2: '0:01' is not a number"),
         (HEADER + "run,0,5,1,5,carry\n", "line 2: there are more cells"),
         (HEADER + "rum,0,1,carry\n", "no row for the recording 'run'"),
@@ -106,6 +107,7 @@ def test_names_stored_without_their_sign_still_match(tmp_path, label, classes, m
         "1;#ff0000;table\n2;#00ff00;coffee mug\n",
         "1,table,255,0,0\n2,coffee mug,0,255,0\n",
         "1 table #ff0000\n2 coffee mug 0 255 0\n",
+        "colour;name;id\n#ff0000;table;1\n#00ff00;coffee mug;2\n",
         "1. table\n2. coffee mug\n",
         "My classes\n\n1) table\n2 - coffee mug  # the big one\n",
         '"1"\t"table"\n"2"\t"coffee-mug"\n',

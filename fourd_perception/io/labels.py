@@ -17,6 +17,7 @@ from ..names import IDLE
 from .files import atomically, read_text
 
 COLUMNS = ("recording", "start_s", "end_s", "label")
+SEPARATORS = ",;\t|"
 IGNORED = "ignore"
 MAX_CLASSES = 250
 MAX_LINE = 10_000
@@ -203,7 +204,7 @@ def _looks_like_row(line: str, separator: str) -> bool:
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """How many lines of title stand above it, the separator that it shows, and its columns."""
     for above, line in enumerate(lines):
-        for separator in ",;\t|":
+        for separator in SEPARATORS:
             cells = next(csv.reader([line[:MAX_LINE]], delimiter=separator, skipinitialspace=True))
             header = [canonical(cell) for cell in cells]
             if set(COLUMNS) <= set(header):
@@ -216,8 +217,11 @@ def _text(cell: str) -> str:
 
 
 def seconds_in(text: str, where: str) -> float:
+    """A time as people type it: with a decimal point or comma, and perhaps its unit."""
+    if not text.strip():
+        raise ValueError(f"{where}: a time is missing")
     try:
-        seconds = float(text.replace(",", "."))
+        seconds = float(unicodedata.normalize("NFKC", text).replace(",", ".").removesuffix("s"))
     except ValueError:
         seconds = math.nan
     if not 0 <= seconds < 1e8:

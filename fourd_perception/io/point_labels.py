@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,20 +10,20 @@ import numpy as np
 from ..geometry.suitability import returns
 from ..names import UNLABELLED
 from .files import read_text
-from .labels import MAX_CLASSES, MAX_LINE, canonical
+from .labels import MAX_CLASSES, MAX_LINE, SEPARATORS, canonical
 
 FOLDER, CLASSES = "points", "classes.txt"
+NUMBER_HEADINGS = ("id", "number", "index", "class_id", "label_id")
+NAME_HEADINGS = ("name", "class_name", "class", "label")
 _NUMBERED = re.compile(r'"?(?P<number>\d{1,5})(\.0+)?"?(?P<rest>([\s,;|:=)]|\.(?!\d)).*)')
+_COMMENT = re.compile(r"#(?![0-9a-fA-F]{6}[,;|\t])")  # A row may begin with its colour.
 _COLOUR = r"#[0-9a-fA-F]{3,8}|[(\[]?\d{1,3}[, ]+\d{1,3}[, ]+\d{1,3}[)\]]?"
 
 
 def read_classes(path: Path) -> dict[int, str]:
     """Lines of a number and a name. The number 0 means unlabelled, and several numbers may share a name."""
     classes: dict[int, str] = {}
-    for line, text in enumerate(read_text(path, 1).splitlines(), 1):
-        text = text.strip()
-        if not text.strip(' \t,;|"') or text.startswith("#"):
-            continue
+    for line, text in _lines(path):
         found = _NUMBERED.fullmatch(text)
         if not found and not classes and not text.lstrip('"')[:1].isdigit():
             continue  # a title or a header
@@ -36,14 +37,41 @@ def read_classes(path: Path) -> dict[int, str]:
     return classes
 
 
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that hold something. Under a header that names its columns, each is put as `number name`."""
+    columns: tuple[str, int, int] | None = None
+    for line, text in enumerate(read_text(path, 1).replace("\0", "").splitlines(), 1):
+        text = text.strip(" ")
+        if not text.strip(f' "{SEPARATORS}') or _COMMENT.match(text):
+            continue
+        if columns and columns[0] in text and _header_columns(text) is None:
+            separator, number, name = columns
+            cells = _cells(text, separator) + [""] * max(number, name)
+            text = f"{cells[number]} {cells[name]}"
+        columns = columns or _header_columns(text)
+        yield line, text.strip()
+
+
+def _header_columns(text: str) -> tuple[str, int, int] | None:
+    """If this is a header: its separator, and which columns hold the number and the name."""
+    for separator in SEPARATORS:
+        headings = [canonical(cell) for cell in _cells(text, separator)]
+        numbers = [headings.index(heading) for heading in NUMBER_HEADINGS if heading in headings]
+        names = [headings.index(heading) for heading in NAME_HEADINGS if heading in headings]
+        if numbers and names:
+            return separator, numbers[0], names[0]
+    return None
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([text[:MAX_LINE]], delimiter=separator, skipinitialspace=True))]
+
+
 def _name_in(rest: str) -> str:
     """The name in what follows a class's number, without the colour or other columns that may come with it."""
     separator = rest.lstrip(" ")[:1]
-    if separator and separator in ",;|\t":
-        cells = [
-            cell.strip() for cell in next(csv.reader([rest[:MAX_LINE]], delimiter=separator, skipinitialspace=True))
-        ]
-        names = [cell for cell in cells if cell and not re.fullmatch(_COLOUR, cell)]
+    if separator and separator in SEPARATORS:
+        names = [cell for cell in _cells(rest, separator) if cell and not re.fullmatch(_COLOUR, cell)]
         return names[0] if names else ""
     name = re.sub(r"^(\s*[.):=]|\s+[-\u2013](?=\s))", "", rest, count=1)
     name = re.sub(rf"\s({_COLOUR}|#\s.*)$", "", name)

@@ -89,6 +89,8 @@ def read_tab_delimited(path: Path, find: Finder, tiers: Sequence[str] = ()) -> S
         times = _start_and_end([cells[column] for column in columns], where) if in_seconds else None
         if times is None:
             raise ValueError(f"{where}: export times as ss.msec or hh:mm:ss.ms, or import the .eaf file")
+        if times[1] <= times[0]:
+            raise ValueError(f"{where}: a time is missing or mistyped, as no start and later end are among {cells}")
         export = find(files or [path.name], where)
         values = [column for column in range(columns[-1] + 1, len(cells)) if cells[column]]
         if not values:

@@ -1,5 +1,6 @@
 """`fourd label import`: other tools' files to one folder that `--labels` takes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -79,9 +80,10 @@ def _read(path: Path, find: Finder, tiers: Sequence[str]) -> Spans:
         return read_eaf(path, find, tiers)
     if suffix == ".json":
         return read_label_studio(path, find)
-    if suffix != ".txt":
-        return read_spans(path)
-    if any("\t" in line.strip() for line in read_text(path).splitlines()):
+    text = read_text(path)
+    if suffix != ".txt" or re.search(r"\bstart_s\b", text, re.IGNORECASE):
+        return read_spans(path)  # A spreadsheet saves the label file as .txt when it is to have tabs.
+    if any("\t" in line.strip() for line in text.splitlines()):
         return read_tab_delimited(path, find, tiers)
     return read_frame_names(path, find)
 

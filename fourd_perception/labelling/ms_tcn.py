@@ -19,7 +19,10 @@ def read_frame_names(path: Path, find: Finder) -> Spans:
     if len(lines) == 1:
         lines = [(lines[0][0], name) for name in lines[0][1].split()]
     if len(lines) != export.frames:
-        raise ValueError(f"{path} has {len(lines)} names, and needs one for each of the video's {export.frames} frames")
+        raise ValueError(
+            f"{path} has {len(lines)} names, and needs one for each of the video's {export.frames} frames; "
+            "if it is ELAN's export, its columns must be separated by tabs"
+        )
     for run in runs([canonical(line) for _, line in lines]):
         label = IDLE if run.label in BACKGROUND_NAMES else run.label
         where = f"{path}, line {lines[run.start][0]}"
