@@ -8,6 +8,8 @@ from typing import Any
 
 from .io.files import require_empty, whole_folder
 from .io.input_settings import InputSettings
+from .training.cores import sleep_while_waiting
+from .training.progress import advice
 
 
 def inspect(arguments: argparse.Namespace) -> None:
@@ -67,16 +69,19 @@ def evaluate(arguments: argparse.Namespace) -> None:
     if settings and arguments.axes == "auto":
         arguments.axes = None  # A data set is in its model's axes.
     perceiver = _load(arguments, arguments.clear_memory)
-    if settings:
-        folder = data[0] if data else None
-        _show(evaluate_dataset(perceiver, settings, folder, out, arguments.repeat, arguments.clip_frames), out)
-    else:
-        _show(evaluate_bags(perceiver, _sources(data, arguments), out, arguments.labels, arguments.repeat), out)
+    with whole_folder(out):
+        if settings:
+            folder = data[0] if data else None
+            scores = evaluate_dataset(perceiver, settings, folder, out, arguments.repeat, arguments.clip_frames)
+        else:
+            scores = evaluate_bags(perceiver, _sources(data, arguments), out, arguments.labels, arguments.repeat)
+    _show(scores, out)
 
 
 def train(arguments: argparse.Namespace) -> None:
     """Fine-tune a model on labelled bags, or train one from a recipe."""
     started, data = time.monotonic(), arguments.data
+    sleep_while_waiting()
     if arguments.recipe:
         from .training import run
         from .training.recipe import read_recipe
@@ -86,7 +91,9 @@ def train(arguments: argparse.Namespace) -> None:
         recipe = read_recipe(arguments.recipe, arguments.set)
         recipe = recipe.model_copy(update={"init": arguments.base or recipe.init})
         deadline = arguments.minutes and started + 60 * arguments.minutes
-        run.train(recipe, data[0] if data else None, arguments.out, arguments.device, arguments.cache, deadline)
+        folder = data[0] if data else None
+        progress = run.train(recipe, folder, arguments.out, arguments.device, arguments.cache, deadline)
+        print(f"Trained for {progress}.", *advice(progress), sep="\n")
     elif data:
         from .training.finetune import Request, finetune
 
@@ -128,6 +135,8 @@ def bench(arguments: argparse.Namespace) -> None:
 
 def ablate(arguments: argparse.Namespace) -> None:
     """Train a recipe with and without the memory and the teacher, and make the table."""
+    sleep_while_waiting()
+
     from .evaluation import ablation
     from .training.recipe import read_recipe
 

@@ -1,4 +1,6 @@
+import contextlib
 import csv
+import resource
 import shutil
 
 import numpy as np
@@ -111,3 +113,37 @@ def test_labels_in_frame_numbers_are_refused(bag, tmp_path, capsys, command):
     assert fourd(*command, "tabletop", *data, "--labels", tmp_path / "mine.csv", "--out", tmp_path / "out") == 1
     assert "mine.csv, line 3: table ends at 5.0 s" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@contextlib.contextmanager
+def room_for(kilobytes):
+    """Writes past this size fail, as they do on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (kilobytes << 10, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    ("command", "kilobytes", "left"),
+    [
+        ("simulate --seconds 1", 50, []),
+        ("simulate --seconds 1 --storage sqlite3", 50, []),
+        ("evaluate --data BAG --model tabletop", 20, []),
+        ("label export BAG --model tabletop", 50, []),
+        ("replay BAG --model tabletop", 50, ["bag"]),
+        (
+            "train --data BAG --from tabletop --set teacher.kind=none steps=1 streams=1",
+            3000,
+            ["cache", "last", "run.json"],
+        ),
+    ],
+)
+def test_a_full_disk_gets_one_line_that_says_where(bag, perceiver, tmp_path, capsys, command, kilobytes, left):
+    out = tmp_path / "out"
+    with room_for(kilobytes):
+        assert fourd(*(bag if word == "BAG" else word for word in command.split()), "--out", out) == 1
+    assert f"cannot write {out}" in capsys.readouterr().err.splitlines()[-1]
+    assert sorted(path.name for path in out.glob("*")) == left

@@ -56,10 +56,10 @@ def whole_folder(folder: Path) -> Iterator[None]:
 def no_room_message(error: BaseException, folder: Path | None) -> str | None:
     """One line for a write that failed for lack of space, or None for any other error. `folder` was being written."""
     if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):
-        return f"cannot write {folder}: {error}; free some space and run it again"
+        return f"cannot write {folder}: {error}"
     if isinstance(error, OSError) and error.errno in NO_ROOM:
         target = error.filename or folder or "a temporary file"
-        return f"cannot write {target}: {os.strerror(error.errno)}; free some space and run it again"
+        return f"cannot write {target}: {os.strerror(error.errno)}"
     return None
 
 

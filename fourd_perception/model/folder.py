@@ -26,9 +26,14 @@ def save_model(folder: Path, description: Description, network: Network) -> None
         path.write_text(text, encoding="utf-8")
 
 
-def load_model(name_or_folder: str | Path) -> tuple[Description, Network]:
+def model_folder(name_or_folder: str | Path) -> Path:
     """A shipped name wins over a folder of that name in the working directory; write `./people` for the folder."""
-    folder = SHIPPED / name_or_folder if name_or_folder in shipped_names() else Path(name_or_folder).expanduser()
+    return SHIPPED / name_or_folder if name_or_folder in shipped_names() else Path(name_or_folder).expanduser()
+
+
+def load_model(name_or_folder: str | Path) -> tuple[Description, Network]:
+    """A shipped model, or the one in a folder, ready to run."""
+    folder = model_folder(name_or_folder)
     path = folder / "model.yaml"
     if not path.is_file():
         raise FileNotFoundError(

@@ -23,6 +23,9 @@ def retime(views: np.ndarray, settings: AugmentSettings, rate_hz: float, rng: np
     shown = np.rint(np.interp(ticks * speed + wander, times, np.arange(len(times)))).astype(int)
     frames = views[rng.integers(len(views), size=len(shown)), shown]
     frames["time"] = ticks
+    # An onset goes to the first frame shown of its event, as its own frame may be skipped or repeated.
+    events_begun = np.cumsum(views["onset"][0])[shown]
+    frames["onset"] = np.diff(events_begun, prepend=0) > 0
     frames["velocity"] = _scaled(frames["velocity"], speed)
     return frames
 

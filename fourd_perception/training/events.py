@@ -9,6 +9,7 @@ from ..evaluation.metrics import runs
 from ..names import IDLE
 from .cache import open_clip, pieces_of
 from .datasets import Dataset
+from .idleness import LEAST_IDLE_SHARE, idle_share
 from .records import IGNORE
 
 CONTEXT_S, LONGEST_S = 1.2, 8.0
@@ -25,22 +26,22 @@ class Events:
         self._events: dict[int, list[tuple[Path, int, int]]] = defaultdict(list)
         wander = 0.0
         for path in clips:
-            marks = []
+            marks, onsets = [], []
             for piece in pieces_of(path):
                 labelled = np.where(piece["label"].any(1), 0, IGNORE)
                 marks += (piece["action"] if self.joined else labelled).tolist()
+                onsets += (piece["onset"] & self.joined).tolist()
                 wander = max(wander, np.abs(piece["pose"] - np.eye(4)).max())
             if not self.joined and max(marks) == IGNORE:  # It is there for its motion.
                 marks = [1] * len(marks)
-            for mark, start, end in runs(marks):
+            for mark, start, end in runs(marks, onsets):
                 self._events[int(mark)].append((path, start, end))
         self._events.pop(IGNORE, None)
         if not self._events:
             raise ValueError("no frame is labelled; are the label times seconds from each bag's first cloud?")
-        frames = {mark: sum(end - start for _, start, end in own) for mark, own in self._events.items()}
         self.fixed_sensor = wander < STILL and dataset.axes == "optical"
-        self.lacks_idle = self.joined and self.fixed_sensor and frames.get(self.idle, 0) < 0.05 * sum(frames.values())
-        actions = max(1, len(frames) - 1)
+        self.lacks_idle = self.joined and self.fixed_sensor and idle_share(clips, dataset) < LEAST_IDLE_SHARE
+        actions = max(1, len(self._events) - 1)
         odds = [IDLE_SHARE * actions if self.joined and mark == self.idle else 1 for mark in self._events]
         self._odds = np.array(odds) / sum(odds)
 

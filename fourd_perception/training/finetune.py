@@ -4,6 +4,8 @@ It first trains without some recordings and scores on those, and then goes on wi
 none can be spared for good.
 """
 
+import filecmp
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,14 +17,17 @@ from ..evaluation.playback import play_all
 from ..evaluation.report import headline, write_report
 from ..io.bag_input import BagInput
 from ..io.labelled_bags import Truth
+from ..io.labels import warn
 from ..io.recording import Frame, Recording
 from ..model.folder import load_model, save_model
 from ..model.settings import Description
 from ..perceiver import Perceiver
 from .cache import Preparer
 from .datasets import Dataset, bags
+from .idleness import LEAST_IDLE_SHARE, idle_share, still_actions
+from .progress import advice
 from .recipe import Recipe, TeacherSettings
-from .run import claim, train
+from .run import claim, steps_done, train
 from .teacher.resnet import ResNet18
 
 HELD_OUT_SHARE = 0.2
@@ -41,37 +46,75 @@ class Request(NamedTuple):
 
 
 def finetune(request: Request, out: Path, deadline: float, device: str = "auto", cache: Path | None = None) -> None:
-    """`deadline` is on the monotonic clock."""
+    """Write a model to `out`, or train the one there further. `deadline` is on the monotonic clock."""
     base = load_model(request.base)[0]
     dataset, truth, pictured = bags.open_bags(request.sources, request.labels, request.base, base, request.axes)
     recipe = _recipe(out.resolve().name, request, base, dataset, pictured, device).overridden([*request.overrides])
     held_out, cache = _hold_out(dataset.recordings, truth), cache or out / "cache"
     if base.network.backbone == "scan" and not dataset.new_actions:
         dataset.recordings += bags.rehearsals()
-    claim(out, recipe, dataset.source)
-    Preparer.for_training(dataset, recipe).cached(cache)
+    claim(out, recipe, dataset.origin)
+    first, last = out / "first", out / "last"
+    if steps_done(last) == recipe.steps and _same_weights(out, last):
+        raise FileExistsError(f"{out} already exists, and has had all of its steps; choose another --out")
+    clips = Preparer.for_training(dataset, recipe).cached(cache)
     for note in (note for recording in dataset.recordings for note in recording.notes()):
         print(note)
+    if dataset.new_actions:
+        _warn_of_no_idle_time(clips, dataset)
+        if not any(text.startswith("decoder.idle_after=") for text in request.overrides):
+            recipe = _allowing_still_actions(recipe, clips, dataset)
     if time.monotonic() > deadline:
-        print("Preparing the frames took all of the time, so the model is barely trained. Give more --minutes.")
+        print("Preparing the frames took all of the time. They are kept for the next run.")
 
     def after(share: float) -> float:
         return time.monotonic() + share * (deadline - time.monotonic())
 
+    stages = []
     if held_out:
         rest = replace(dataset, recordings=[own for own in dataset.recordings if own not in held_out])
-        train(recipe, rest, out / "first", device, cache, after(FIRST_STAGE))
-        perceiver, until = Perceiver.load(out / "first", device, request.axes), after(SCORING)
+        steps_before = steps_done(first)
+        stages.append(train(recipe, rest, first, device, cache, after(FIRST_STAGE)))
+        perceiver, until = Perceiver.load(first, device, request.axes), after(SCORING)
         cards = play_all(perceiver, [_cut_short(recording, until) for recording in held_out])
-        note = f"Scored part way through training, before it had seen {', '.join(own.name for own in held_out)}."
+        note = f"Scored after {stages[0]}, before it had seen {', '.join(own.name for own in held_out)}."
         print(note, headline(write_report(out, cards, note)), f"Report: {out / 'report.html'}", sep="\n")
+        # When a run is continued, the last stage goes on from whichever of the two is further trained.
+        if last.exists() and stages[0].steps - steps_before > steps_done(last):
+            shutil.rmtree(last)
         recipe = recipe.model_copy(
-            update={"init": str(out / "first"), "learning_rate": recipe.learning_rate / 2, "seed": recipe.seed + 1}
+            update={"init": str(first), "learning_rate": recipe.learning_rate / 2, "seed": recipe.seed + 1}
         )
     else:
         print("No recording can be spared for scoring, so there is no report. That takes three or more.")
-    train(recipe, dataset, out / "last", device, cache, deadline - SAVING_S)
-    save_model(out, *load_model(out / "last"))
+    stages.append(train(recipe, dataset, last, device, cache, deadline - SAVING_S))
+    save_model(out, *load_model(last))
+    done = f"{stages[0]} before scoring, and then {stages[1]} on all recordings" if held_out else str(stages[0])
+    print(f"Trained for {done}.", *advice(*stages), sep="\n")
+
+
+def _same_weights(one: Path, other: Path) -> bool:
+    files = [folder / "weights.safetensors" for folder in (one, other)]
+    return (one / "model.yaml").exists() and all(map(Path.exists, files)) and filecmp.cmp(files[0], files[1], False)
+
+
+def _warn_of_no_idle_time(clips: list[Path], dataset: Dataset) -> None:
+    if (share := idle_share(clips, dataset)) < LEAST_IDLE_SHARE:
+        warn(
+            f"Only {share:.0%} of the labelled time is idle, so the model may name an action whenever anything moves. "
+            "Record pauses and ordinary movement too, and leave them unlabelled."
+        )
+
+
+def _allowing_still_actions(recipe: Recipe, clips: list[Path], dataset: Dataset) -> Recipe:
+    """The base model's rule that a still scene is idle stays, unless one of the new actions is to keep still."""
+    if not (still := still_actions(clips, dataset, recipe.decoder)):
+        return recipe
+    warn(
+        f"Little or nothing moves in {', '.join(still)}, so this model will not take a still scene to be idle. "
+        "Record the empty scene too, as idle, or it may find actions there."
+    )
+    return recipe.overridden(["decoder.idle_after=null"])
 
 
 def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pictured: bool, device: str) -> Recipe:
@@ -83,8 +126,6 @@ def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pi
         "decoder": base.decoder, "augment": _augmentation(base), "steps": 4000, "learning_rate": 3e-3,
         "weight_decay": 0.1,
     }  # fmt: skip
-    if dataset.new_actions:  # One of them may be to keep still.
-        values["decoder"] = base.decoder.model_copy(update={"idle_after": None})
     if base.network.backbone == "scan":
         values |= {"chunk": 2, "streams": 3, "label_every": 1, "overlap_weight": 1}
     elif not dataset.new_actions:

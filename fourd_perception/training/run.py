@@ -1,9 +1,11 @@
 """`fourd train`: a run's folder, its progress and its checkpoints, in one process or in several under torchrun."""
 
+import io
 import json
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
@@ -13,9 +15,11 @@ from tqdm import tqdm
 from ..allocator import keep_freed_memory
 from ..devices import choose_device
 from ..io.files import atomically, require_empty
-from ..model.folder import load_model, save_model
+from ..model.folder import load_model, save_model, shipped_names
 from .cache import Preparer
+from .cores import seconds_kept_waiting
 from .datasets import Dataset, open_dataset
+from .progress import Progress
 from .recipe import Recipe
 from .trainer import Trainer, describe
 
@@ -32,8 +36,8 @@ def train(
     device: str = "auto",
     cache: Path | None = None,
     deadline: float | None = None,
-) -> None:
-    """Write a model to `out`. If `out` holds an unfinished run of this recipe, carry on with it.
+) -> Progress:
+    """Write a model to `out`. If `out` holds a run of this recipe with steps still to do, carry on with it.
 
     A `deadline`, on the monotonic clock, squeezes the schedule into the time that is left.
     """
@@ -47,34 +51,55 @@ def train(
     if deadline and accelerator.num_processes > 1:
         raise ValueError("--minutes is for one process; under torchrun, set steps")
     if main:
-        claim(out, recipe, dataset.source)
+        claim(out, recipe, dataset.origin)
     accelerator.wait_for_everyone()
     preparer, cache = Preparer.for_training(dataset, recipe), cache or out / "cache"
     preparer.cached(cache, slice(accelerator.local_process_index, None, int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
     accelerator.wait_for_everyone()
     trainer = Trainer(recipe, dataset, preparer.cached(cache), accelerator)
     # Only the first machine has the folder.
-    saved = torch.load(out / CHECKPOINT, "cpu", weights_only=True) if main and (out / CHECKPOINT).exists() else None
+    saved = _read_checkpoint(out) if main else None
     if saved := broadcast_object_list([saved])[0]:
         trainer.restore(saved)
 
-    _finish(trainer, out, deadline)
+    progress = _finish(trainer, out, deadline)
     if main:
         save_model(out, *trainer.learner.export(trainer.average.module))
     accelerator.end_training()
+    return progress
 
 
-def _finish(trainer: Trainer, out: Path, deadline: float | None) -> None:
+def steps_done(out: Path) -> int:
+    """The steps that the run in this folder had taken at its last checkpoint."""
+    saved = _read_checkpoint(out)
+    return saved["step"] if saved else 0
+
+
+def _read_checkpoint(out: Path) -> dict[str, Any] | None:
+    return torch.load(out / CHECKPOINT, "cpu", weights_only=True) if (out / CHECKPOINT).exists() else None
+
+
+def _write_checkpoint(out: Path, checkpoint: dict[str, Any]) -> None:
+    # PyTorch's own writer turns a full disk into a RuntimeError that names neither the file nor the cause.
+    buffer = io.BytesIO()
+    torch.save(checkpoint, buffer)
+    with atomically(out / CHECKPOINT) as path:
+        path.write_bytes(buffer.getbuffer())
+
+
+def _finish(trainer: Trainer, out: Path, deadline: float | None) -> Progress:
     accelerator, steps = trainer.accelerator, trainer.recipe.steps
     main = accelerator.is_main_process
     accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
     smoothed, began, done = dict[str, float](), time.monotonic(), trainer.share
+    first_step = trainer.step
+    waited_before = seconds_kept_waiting()
     with tqdm(desc="Training", total=steps, initial=trainer.step, unit="step", mininterval=1, disable=not main) as bar:
         while trainer.share < 1:
             hurry = 0.0
             if deadline:
                 spent = (time.monotonic() - began) / max(deadline - began, 1e-9)
-                hurry = min(done + (1 - done) * spent, (trainer.step + 1) / FEWEST_STEPS)
+                hurry = min(done + (1 - done) * spent, (trainer.step - first_step + 1) / FEWEST_STEPS)
             for name, loss in trainer.advance(hurry).items():
                 smoothed[name] = 0.95 * smoothed.get(name, loss) + 0.05 * loss
             bar.total = round(trainer.step / trainer.share)
@@ -85,8 +110,9 @@ def _finish(trainer: Trainer, out: Path, deadline: float | None) -> None:
             if trainer.step % CHECKPOINT_EVERY == 0 or trainer.share == 1:
                 checkpoint = trainer.checkpoint()
                 if main:
-                    with atomically(out / CHECKPOINT) as path:
-                        torch.save(checkpoint, path)
+                    _write_checkpoint(out, checkpoint)
+    waited = seconds_kept_waiting() - waited_before
+    return Progress(trainer.step, steps, waited / (time.monotonic() - began))
 
 
 def make_accelerator(recipe: Recipe, device: torch.device, out: Path) -> Accelerator:
@@ -110,15 +136,26 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
-def claim(out: Path, recipe: Recipe, source: str) -> None:
+def claim(out: Path, recipe: Recipe, origin: str) -> None:
     """Accept an empty folder, this very run, or a run that never reached a checkpoint. Refuse any other."""
-    run = {"data": source, "recipe": recipe.model_dump(mode="json")}
-    if not (out / RUN).exists() or ((out / "model.yaml").exists() and not (out / CHECKPOINT).exists()):
+    run = _identity({"data": origin, "recipe": recipe.model_dump(mode="json")})
+    has_checkpoint = (out / CHECKPOINT).exists() or any(out.glob(f"*/{CHECKPOINT}"))  # Fine-tuning has stages.
+    if not (out / RUN).exists() or ((out / "model.yaml").exists() and not has_checkpoint):
         require_empty(out)
-    elif (out / CHECKPOINT).exists() and json.loads((out / RUN).read_bytes()) != run:
-        raise FileExistsError(
-            f"{out} holds a run of another recipe, or on other data; choose another --out, or delete it"
-        )
+    elif has_checkpoint and (earlier := _identity(json.loads((out / RUN).read_bytes()))) != run:
+        keys = [key for key, value in run["recipe"].items() if earlier["recipe"].get(key) != value]
+        difference = f"of another recipe, which differs in {', '.join(keys)}" if keys else "on other data or labels"
+        raise FileExistsError(f"{out} holds a run {difference}; to resume it give what it had, or choose another --out")
     out.mkdir(parents=True, exist_ok=True)
     with atomically(out / RUN) as path:
         path.write_text(json.dumps(run, indent=1), encoding="utf-8")
+
+
+def _identity(run: dict[str, Any]) -> dict[str, Any]:
+    """A run's record, with one spelling for each path in its recipe."""
+    recipe = run["recipe"]
+    if recipe["init"] and recipe["init"] not in shipped_names():
+        recipe["init"] = str(Path(recipe["init"]).expanduser().resolve())
+    if recipe["data"].get("backgrounds"):
+        recipe["data"]["backgrounds"] = str(Path(recipe["data"]["backgrounds"]).expanduser().resolve())
+    return run

@@ -113,6 +113,8 @@ class StreamMaker:
             still_for = times - times[active[-1]]
             frames["action"][:, still_for > 1.0] = IGNORE
         frames["action"][:, still_for > IDLE_AFTER_S - 0.2] = self.dataset.action_classes.index(IDLE)
+        frames["onset"] &= frames["action"] == clip["action"][:, order]  # None is left in the spell of stillness.
+        frames["onset"][:, slice(wait) if before else slice(length, None)] = False
         return frames
 
 

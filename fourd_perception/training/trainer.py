@@ -83,7 +83,6 @@ class Trainer:
         streams = gather_object([(self.batches.positions, [leaf.cpu() for leaf in leaves(self.state)])])
         return {name: part.state_dict() for name, part in self._parts().items()} | {
             "step": self.step,
-            "share": self.share,
             "streams": streams,
         }
 
@@ -91,7 +90,8 @@ class Trainer:
         for name, part in self._parts().items():
             part.load_state_dict(saved[name])
         self.step, rank = saved["step"], self.accelerator.process_index
-        self.share = saved["share"]
+        # A run that was hurried to its end goes back to where its steps put it, and so has the rest still to do.
+        self.share = self.step / self.recipe.steps
         if rank < len(saved["streams"]):  # A process that the first run lacked begins its own streams.
             self.batches.positions, tensors = saved["streams"][rank]
             self.state = map_tensors(lambda old: tensors.pop(0).to(old.device), self.state)

@@ -52,13 +52,19 @@ def test_every_backbone_trains_in_every_setup(recipe, cache, frames, tmp_path, b
 
 
 def test_clip_recognition(recipe, msr_files, cache, tmp_path):
-    train(recipe("msr24", "teacher.kind=x4d"), msr_files, tmp_path, "cpu", cache)
+    train(
+        recipe("msr24", "teacher.kind=x4d", "streams=6", "steps=100", "learning_rate=0.005"),
+        msr_files,
+        tmp_path,
+        "cpu",
+        cache,
+    )
     perceiver = Perceiver.load(tmp_path, "cpu")
     assert (len(perceiver.action_classes), perceiver.point_classes) == (20, ["unlabelled"])
     assert not perceiver.step(np.random.default_rng(0).random((99, 3)) + 1, 0).labels.any()
     scores = evaluated(tmp_path, msr_files)
     assert (scores["videos"], scores["frames"]) == (2, 2 * 19 * 6)
-    assert scores["video_accuracy"] in (0, 50, 100)
+    assert scores["video_accuracy"] == 100  # An untrained model names both alike, so gets at most one right.
 
 
 def test_semantickitti(recipe, kitti_files, cache, tmp_path):

@@ -1,11 +1,22 @@
 """Fine-tuning on one's own bags."""
 
+import time
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
-from helpers import fourd, scores
+from helpers import SENSORS, fourd, scores, write_bag
 
 from fourd_perception import Perceiver
+from fourd_perception.io.bag import Bag
+from fourd_perception.io.bag_input import BagInput
+from fourd_perception.model.folder import load_model
+from fourd_perception.training.augment import retime
+from fourd_perception.training.cache import Preparer, open_clip
+from fourd_perception.training.datasets.bags import open_bags
+from fourd_perception.training.events import Events
+from fourd_perception.training.recipe import AugmentSettings
 
 BRIEFLY = "--device", "cpu", "--set", "teacher.kind=none", "streams=4", "steps=25"
 
@@ -108,3 +119,63 @@ def test_input_that_the_base_model_does_not_suit_is_refused(tmp_path, capsys):
         fourd("train", "--data", tmp_path / "bag", "--labels", tmp_path / "labels.csv", "--out", tmp_path / "out") == 1
     )
     assert "as a LiDAR's do" in capsys.readouterr().err
+
+
+def test_a_run_out_of_time_says_how_far_it_got_and_continues_under_any_spelling(bags, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    # The command then takes itself to have begun a minute ago, so that 0.01 minutes are over on any machine.
+    monkeypatch.setattr("fourd_perception.commands.time", SimpleNamespace(monotonic=lambda: time.monotonic() - 60))
+    command = "train", "--data", bags, "--labels", bags / "mine.csv", "--from", "tabletop"
+    settings = "--device", "cpu", "--set", "teacher.kind=none", "streams=2", "steps=12"
+    assert fourd(*command, "--out", "model", "--minutes", 0.01, *settings) == 0
+    said = capsys.readouterr().out
+    assert "Trained for 5 of 12 steps before scoring, and then 5 of 12" in said
+    assert "barely trained" in said
+    assert "run the same command again" in said
+    before = (tmp_path / "model/weights.safetensors").read_bytes()
+
+    assert fourd(*command, "--out", tmp_path / "model", "--minutes", 0.01, *settings) == 0
+    assert "Trained for 10 of 12 steps before scoring, and then 10 of 12" in capsys.readouterr().out
+    assert fourd(*command, "--out", "./model/", *settings, "seed=3") == 1
+    assert "differs in seed" in capsys.readouterr().err
+    assert fourd(*command, "--out", "./model/", *settings) == 0
+    said = capsys.readouterr().out
+    assert "and then 12 of 12" in said
+    assert "again" not in said
+    assert (tmp_path / "model/weights.safetensors").read_bytes() != before
+
+
+def test_two_events_in_a_row_are_cut_apart_and_keep_their_onsets_at_any_rate(bag, tmp_path):
+    (tmp_path / "mine.csv").write_text("recording,start_s,end_s,label\ntable,1,2,tap\ntable,2,3,tap\n")
+    base = load_model("tabletop")[0]
+    dataset = open_bags([BagInput(Bag(bag))], tmp_path / "mine.csv", "tabletop", base, "auto")[0]
+    clips = Preparer(dataset, base.network, base.range_m).cached(tmp_path)
+    rng, events = np.random.default_rng(0), Events(clips, dataset, 16)
+    cuts = [events.draw(rng)[0][0] for _ in range(60)]
+    assert {round(cut["time"][0]) for cut in cuts if len(cut) == 15 and not cut["action"].any()} == {1, 2}
+    for rate_hz in (5, 15, 30):
+        assert retime(open_clip(clips[0]), AugmentSettings(), rate_hz, rng)["onset"].sum() == 2
+
+
+def person_bag(path, moves):
+    """Five seconds of a fixed camera's view of a board before a wall. The board swings, or is held still."""
+    y, x = np.mgrid[-0.9:0.9:0.02, -1.2:1.2:0.02].reshape(2, -1)
+    records = []
+    for index in range(75):
+        on_board = (np.abs(x - 0.5 * moves * np.sin(index / 4)) < 0.25) & (np.abs(y) < 0.6)
+        points = np.column_stack([x / 3, y / 3, np.ones(len(x))]) * np.where(on_board, 2, 3)[:, None]
+        stamp = 10**9 + index * 10**9 // 15
+        records.append(("/points", stamp, SENSORS.points(points.astype(np.float32), stamp)))
+    return write_bag(path, records)
+
+
+@pytest.mark.parametrize("moves", [True, False])
+def test_a_still_scene_stays_idle_unless_an_action_is_to_keep_still(tmp_path, capsys, moves):
+    (tmp_path / "mine.csv").write_text("recording,start_s,end_s,label\nbag,0,5,mine\n")
+    data = "--data", person_bag(tmp_path / "bag", moves), "--labels", tmp_path / "mine.csv", "--fixed-sensor"
+    assert fourd("train", *data, "--out", tmp_path / "model", *BRIEFLY, "steps=2") == 0
+    said = capsys.readouterr().err
+    assert "Only 0% of the labelled time is idle" in said
+    assert ("nothing moves in mine" in said) == (not moves)
+    kept = load_model("people")[0].decoder.idle_after
+    assert load_model(tmp_path / "model")[0].decoder.idle_after == (kept if moves else None)

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fourd_perception import Perceiver
 from fourd_perception.training.cache import Preparer
-from fourd_perception.training.datasets import msr, open_dataset
+from fourd_perception.training.datasets import msr, open_dataset, revision
+from fourd_perception.training.progress import Progress, advice
 from fourd_perception.training.run import make_accelerator, train
 from fourd_perception.training.streams import StreamMaker
 from fourd_perception.training.trainer import Trainer
@@ -71,6 +74,48 @@ def test_a_run_starts_from_init_and_never_replaces_another(recipe, cache, tmp_pa
     with pytest.raises(FileExistsError, match="another recipe"):
         train(recipe("tabletop"), None, tmp_path / "a", "cpu", cache)
     assert json.loads((tmp_path / "a/run.json").read_text())["recipe"]["seed"] == 1
+
+
+def test_a_run_that_time_cut_short_goes_on_to_the_rest_of_its_steps(recipe, cache, tmp_path):
+    settings = recipe("tabletop", "steps=14")
+    assert train(settings, None, tmp_path, "cpu", cache, deadline=time.monotonic()).steps == 5
+    assert train(settings, None, tmp_path, "cpu", cache, deadline=time.monotonic()).steps == 10
+    before = load_file(tmp_path / "weights.safetensors")
+    assert train(settings, None, tmp_path, "cpu", cache).finished
+    after = load_file(tmp_path / "weights.safetensors")
+    assert not torch.allclose(before["backbone.edge.0.weight"], after["backbone.edge.0.weight"], atol=1e-4)
+
+
+def test_a_starved_run_says_so():
+    assert "waited for a core for 60% of its time" in advice(Progress(500, 4000, 0.6))[0]
+    assert not any("busy" in line or "barely" in line for line in advice(Progress(500, 4000, 0.01)))
+    assert advice(Progress(4000, 4000, 0.6)) == []
+
+
+def test_the_command_makes_pytorchs_threads_sleep_while_they_wait(small, cache, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    run = subprocess.run(
+        [sys.executable, *command(small, tmp_path, cache)],
+        env=environment | {"OMP_DISPLAY_ENV": "verbose"},
+        check=True,
+        capture_output=True,
+        text=True,
+    )
+    assert "GOMP_SPINCOUNT = '0'" in run.stderr
+    assert "Trained for 2 of 2 steps" in run.stdout
+
+
+def test_a_changed_reader_or_file_gives_a_new_cache_for_the_same_run(recipe, msr_files, tmp_path, monkeypatch):
+    data, settings = shutil.copytree(msr_files, tmp_path / "data"), recipe("people")
+    package = shutil.copytree(revision.PACKAGE / "training", tmp_path / "package/training").parent
+    monkeypatch.setattr(revision, "PACKAGE", package)
+    datasets = [open_dataset(settings.data, data) for _ in range(2)]
+    for changed in (package / "training/datasets/msr.py", data / "a01_s01_e01_skeleton3D.txt"):
+        changed.write_text(changed.read_text() + "\n")
+        datasets.append(open_dataset(settings.data, data))
+    folders = [Preparer.for_training(own, settings).cached(tmp_path / "cache", slice(1))[0].parent for own in datasets]
+    assert [folders.index(folder) for folder in folders] == [0, 0, 2, 3]
+    assert len({dataset.origin for dataset in datasets}) == 1
 
 
 def test_state_is_carried_between_chunks_and_cleared_between_streams(recipe, cache):

@@ -7,12 +7,19 @@ from ...simulation import FIRST_TRAINING_SEED, fingerprint, tabletop
 from ..recipe import DataSettings
 from . import hoi4d, msr, rooms, semantickitti, streets
 from .dataset import Dataset
+from .revision import with_revision
 
 Split = Literal["train", "test"]
 READERS = {"msr_action3d": msr, "semantickitti": semantickitti, "hoi4d": hoi4d}
 
 
 def open_dataset(settings: DataSettings, folder: Path | None, split: Split = "train") -> Dataset:
+    """A split of the data set that `settings` name, from `folder` unless it is simulated."""
+    folders = [Path(path).expanduser() for path in (folder, settings.backgrounds) if path]
+    return with_revision(_open(settings, folder, split), folders)
+
+
+def _open(settings: DataSettings, folder: Path | None, split: Split) -> Dataset:
     if settings.name == "tabletop_simulator":
         return _simulated(settings, split)
     if settings.name == "bags":

@@ -12,11 +12,13 @@ from ...io.bag_input import BagInput
 from ...io.labelled_bags import Truth, bag_recording
 from ...io.labels import IGNORED, canonical
 from ...io.recording import Frame, Recording
+from ...model.folder import model_folder
 from ...model.settings import Description
 from ...names import IDLE
 from ...simulation import FIRST_TRAINING_SEED
 from . import streets
 from .dataset import Dataset, coloured
+from .revision import files_digest, with_revision
 
 REHEARSALS = 60
 
@@ -42,16 +44,14 @@ def open_bags(
             recordings[index] = replace(recording, frames=functools.partial(_without_labels, recording))
     files = [file for source in sources for file in source.bag.files]
     files += [*sorted(truth.points.folder.rglob("*.*"))] if truth.points else []
-    files += sorted(Path(base).expanduser().glob("*.safetensors"))
-    identity = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    files.append(model_folder(base) / "weights.safetensors")
+    digest = files_digest(file.resolve() for file in files)
     spans = {name: [span[:3] for span in own] for name, own in truth.spans.items()}
     dataset = Dataset(
         recordings,
         round(1e9 / step_ns, 1) if step_ns else description.rate_hz,
         f"{len(sources)} recordings of its user's, on {description.name}: {description.training_data}",
-        hashlib.sha256(
-            repr((identity, spans, base, axes, sources[0].settings, sources[0].topics)).encode()
-        ).hexdigest(),
+        hashlib.sha256(repr((digest, spans, axes, sources[0].settings, sources[0].topics)).encode()).hexdigest(),
         points or description.point_classes,
         [*actions, IDLE] if actions else description.action_classes,
         description.axes,
@@ -63,7 +63,7 @@ def open_bags(
         posed=True,
         moving_speed=description.moving_speed,
     )
-    return dataset, truth, pictured
+    return with_revision(dataset), truth, pictured
 
 
 def rehearsals() -> list[Recording]:

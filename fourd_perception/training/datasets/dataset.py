@@ -27,6 +27,7 @@ class Dataset:
     clips: bool = False  # one action each, from a fixed sensor: training joins them into streams
     posed: bool = False  # its poses are given to the step, in training and evaluation alike
     moving_speed: float = 0.3  # m/s above which a point counts as moving
+    origin: str = ""  # `source` without its revision: a run can be resumed on data of the same origin
 
 
 def coloured(names: Sequence[str]) -> dict[str, str]:
