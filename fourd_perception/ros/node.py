@@ -155,7 +155,7 @@ class PerceptionNode(LifecycleNode):
             self._diagnostics.publish(diagnosis(self, level, self._fault or "Not active", {}))
             return
         perceiver, health, sensor = self._pipeline.perceiver, self._pipeline.health, self._input.sensors[0]
-        level, message = health.verdict(sensor.explain_silence, self._input.gatherer.notes)
+        level, message = health.verdict(sensor.explain_silence, self._input.notes)
         details = {"model": perceiver.description.name, "device": perceiver.device, "axes": perceiver.axes}
         details |= {"stream_id": perceiver.stream_id, "last_reset": perceiver.last_break}
         self._diagnostics.publish(diagnosis(self, level, message, health.figures() | details, sensor.topic))

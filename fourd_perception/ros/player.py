@@ -1,6 +1,7 @@
 """Publishes a bag's input at its recorded pace, once somebody is listening. It needs no rosbag2."""
 
 import contextlib
+import importlib.util
 import threading
 import time
 from pathlib import Path
@@ -51,7 +52,8 @@ class Player:
         self.source, self.rate = source, rate
         self.sent_at: list[float] = []  # when each of the first sensor's messages was published
         names = {topic: played(topic) for topic in [*source.topics, source.odometry] if topic}
-        names |= {topic: played("tf_static" if topic.endswith("tf_static") else "tf") for topic in source.tf}
+        if importlib.util.find_spec("tf2_msgs"):  # ROS 2 from PyPI lacks it, so no node there reads TF.
+            names |= {topic: played("tf_static" if topic.endswith("tf_static") else "tf") for topic in source.tf}
         names[source.topics[0]] = node.resolve_topic_name("points")
         names |= {topic: info_topic(names[source.topics[index]]) for index, topic in source.infos.items()}
         self._standing = [topic for topic in names if topic.endswith("tf_static") or topic in source.infos.values()]

@@ -112,6 +112,5 @@ class Scorer:
         for frame in self._truth:
             if frame.stamp_ns == stamp:
                 return frame
-            self.card.drops["the node gave no answer"] += 1
-            self.card.add_action(frame, self.card.actions[-1] if self.card.actions else None)
+            self.card.add_dropped(frame, "the node gave no answer")
         return None

@@ -168,6 +168,13 @@ def test_a_replay_takes_the_live_nodes_parameter_file_and_exits_with_0(launch, b
     assert scores(Path("report"))["miou"] > 50
 
 
+def test_the_launch_files_need_nothing_from_pip():
+    """`ros2` runs under the system's Python, which has only what ROS itself depends on."""
+    code = "import runpy, sys; [runpy.run_path(path) for path in sys.argv[1:]]; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, *LAUNCH.glob("*.py")], text=True).split()
+    assert not {"torch", "numba", "scipy", "pydantic", "rosbags"} & set(modules)
+
+
 def test_the_arguments_are_listed(launch):
     assert launch("fourd_perception", "replay.launch.py", "--show-args").wait(60) == 0
     assert all(f"'{name}':" in log() for name in ("namespace", "name", "params_file", "bag", "model", "rviz"))

@@ -20,6 +20,7 @@ SPELLINGS = [
     (NodeParameters, "extra_topics", "['/a', \"/b\"]", "/a /b"),
     (NodeParameters, "extra_topics", "/a,/b", "/a,/b"),
     (NodeParameters, "extra_topics", "[]", ""),
+    (NodeParameters, "body_box", "[-1, 0.5, -1, 1, 0, 2, base_link]", "-1 0.5 -1 1 0 2 base_link"),
     (NodeParameters, "fixed_frame", "", ""),
     (NodeParameters, "model", "1.10", "1.10"),
     (NodeParameters, "input_timeout", "3", 3.0),
