@@ -25,11 +25,13 @@ def annotate(recording):
             for k in ("start_s", "end_s")
         ]
         notes.append(
-            f'<ALIGNABLE_ANNOTATION TIME_SLOT_REF1="start_s{number}" TIME_SLOT_REF2="end_s{number}">'
-            f"<ANNOTATION_VALUE>{row['label']}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION>"
+            f'<ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a{number}" '
+            f'TIME_SLOT_REF1="start_s{number}" TIME_SLOT_REF2="end_s{number}">'
+            f"<ANNOTATION_VALUE>{row['label']}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>"
         )
     Path(f"annotations/{recording.name}.eaf").write_text(
-        f"<ANNOTATION_DOCUMENT>{''.join(slots + notes)}</ANNOTATION_DOCUMENT>"
+        f"<ANNOTATION_DOCUMENT><TIME_ORDER>{''.join(slots)}</TIME_ORDER>"
+        f"<TIER TIER_ID='default'>{''.join(notes)}</TIER></ANNOTATION_DOCUMENT>"
     )
 
 
