@@ -1,8 +1,10 @@
 """The `fourd` command line."""
 
 import argparse
+import contextlib
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     out = getattr(arguments, "out", None)
     try:
-        arguments.run(arguments)
+        with _quiet_about_full_disks_in_threads():
+            arguments.run(arguments)
     except KeyboardInterrupt:
         print(f"\nfourd {arguments.command}: interrupted", file=sys.stderr)
         return 130
@@ -27,6 +30,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"fourd {arguments.command}: {no_room or error}", file=sys.stderr)
         return 1
     return 0
+
+
+@contextlib.contextmanager
+def _quiet_about_full_disks_in_threads() -> Iterator[None]:
+    """TensorBoard's writer prints a traceback on its own thread, before it raises the same error on ours."""
+    usual = threading.excepthook
+
+    def report(failure: threading.ExceptHookArgs) -> None:
+        if not (failure.exc_value and no_room_message(failure.exc_value, None)):
+            usual(failure)
+
+    threading.excepthook = report
+    try:
+        yield
+    finally:
+        threading.excepthook = usual
 
 
 def _parser() -> argparse.ArgumentParser:

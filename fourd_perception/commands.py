@@ -1,6 +1,7 @@
 """What each subcommand of `fourd` does. Each imports what it needs, so that `--help` is instant."""
 
 import argparse
+import os
 import time
 from dataclasses import fields
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import Any
 
 from .io.files import require_empty, whole_folder
 from .io.input_settings import InputSettings
-from .training.cores import sleep_while_waiting
 from .training.progress import advice
 
 
@@ -81,7 +81,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
 def train(arguments: argparse.Namespace) -> None:
     """Fine-tune a model on labelled bags, or train one from a recipe."""
     started, data = time.monotonic(), arguments.data
-    sleep_while_waiting()
+    _limit_spinning()
     if arguments.recipe:
         from .training import run
         from .training.recipe import read_recipe
@@ -135,7 +135,7 @@ def bench(arguments: argparse.Namespace) -> None:
 
 def ablate(arguments: argparse.Namespace) -> None:
     """Train a recipe with and without the memory and the teacher, and make the table."""
-    sleep_while_waiting()
+    _limit_spinning()
 
     from .evaluation import ablation
     from .training.recipe import read_recipe
@@ -154,6 +154,15 @@ def submit(arguments: argparse.Namespace) -> None:
     else:
         write_submission(_load(arguments), arguments.data, arguments.out)
     print(f"Wrote {arguments.out}")
+
+
+def _limit_spinning() -> None:
+    """A tenth of OpenMP's usual spinning, which it reads when PyTorch is imported. A user's own setting stands.
+
+    Training gives up threads when the machine is busy, but only between steps. This bounds what one step can lose.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "30000")
 
 
 def _source(bag: Any, arguments: argparse.Namespace) -> Any:

@@ -22,12 +22,12 @@ from ..io.recording import Frame, Recording
 from ..model.folder import load_model, save_model
 from ..model.settings import Description
 from ..perceiver import Perceiver
-from .cache import Preparer
+from .cores import CoreShare
 from .datasets import Dataset, bags
 from .idleness import LEAST_IDLE_SHARE, idle_share, still_actions
 from .progress import advice
 from .recipe import Recipe, TeacherSettings
-from .run import claim, steps_done, train
+from .run import claim, prepare, steps_done, train
 from .teacher.resnet import ResNet18
 
 HELD_OUT_SHARE = 0.2
@@ -57,7 +57,7 @@ def finetune(request: Request, out: Path, deadline: float, device: str = "auto",
     first, last = out / "first", out / "last"
     if steps_done(last) == recipe.steps and _same_weights(out, last):
         raise FileExistsError(f"{out} already exists, and has had all of its steps; choose another --out")
-    clips = Preparer.for_training(dataset, recipe).cached(cache)
+    clips = prepare(dataset, recipe, cache)
     for note in (note for recording in dataset.recordings for note in recording.notes()):
         print(note)
     if dataset.new_actions:
@@ -75,8 +75,9 @@ def finetune(request: Request, out: Path, deadline: float, device: str = "auto",
         rest = replace(dataset, recordings=[own for own in dataset.recordings if own not in held_out])
         steps_before = steps_done(first)
         stages.append(train(recipe, rest, first, device, cache, after(FIRST_STAGE)))
-        perceiver, until = Perceiver.load(first, device, request.axes), after(SCORING)
-        cards = play_all(perceiver, [_cut_short(recording, until) for recording in held_out])
+        with CoreShare():  # It stays on one thread, as the live step does.
+            perceiver, until = Perceiver.load(first, device, request.axes), after(SCORING)
+            cards = play_all(perceiver, [_cut_short(recording, until) for recording in held_out])
         note = f"Scored after {stages[0]}, before it had seen {', '.join(own.name for own in held_out)}."
         print(note, headline(write_report(out, cards, note)), f"Report: {out / 'report.html'}", sep="\n")
         # When a run is continued, the last stage goes on from whichever of the two is further trained.

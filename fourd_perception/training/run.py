@@ -4,6 +4,7 @@ import io
 import json
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..devices import choose_device
 from ..io.files import atomically, require_empty
 from ..model.folder import load_model, save_model, shipped_names
 from .cache import Preparer
-from .cores import seconds_kept_waiting
+from .cores import CoreShare, seconds_kept_waiting
 from .datasets import Dataset, open_dataset
 from .progress import Progress
 from .recipe import Recipe
@@ -53,20 +54,29 @@ def train(
     if main:
         claim(out, recipe, dataset.origin)
     accelerator.wait_for_everyone()
-    preparer, cache = Preparer.for_training(dataset, recipe), cache or out / "cache"
-    preparer.cached(cache, slice(accelerator.local_process_index, None, int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    cache = cache or out / "cache"
+    own_share = slice(accelerator.local_process_index, None, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    prepare(dataset, recipe, cache, own_share)
     accelerator.wait_for_everyone()
-    trainer = Trainer(recipe, dataset, preparer.cached(cache), accelerator)
-    # Only the first machine has the folder.
-    saved = _read_checkpoint(out) if main else None
-    if saved := broadcast_object_list([saved])[0]:
-        trainer.restore(saved)
-
-    progress = _finish(trainer, out, deadline)
+    clips = prepare(dataset, recipe, cache)
+    with CoreShare() as cores:
+        trainer = Trainer(recipe, dataset, clips, accelerator)
+        # Only the first machine has the folder.
+        saved = _read_checkpoint(out) if main else None
+        if saved := broadcast_object_list([saved])[0]:
+            trainer.restore(saved)
+        progress = _finish(trainer, out, deadline, cores)
     if main:
         save_model(out, *trainer.learner.export(trainer.average.module))
     accelerator.end_training()
     return progress
+
+
+def prepare(dataset: Dataset, recipe: Recipe, cache: Path, share: slice = slice(None)) -> list[Path]:
+    """The files of a `share` of the prepared recordings, which are made if the cache lacks them."""
+    with CoreShare() as cores:
+        adjusting = replace(dataset, recordings=cores.adjusting(dataset.recordings))
+        return Preparer.for_training(adjusting, recipe).cached(cache, share)
 
 
 def steps_done(out: Path) -> int:
@@ -87,7 +97,7 @@ def _write_checkpoint(out: Path, checkpoint: dict[str, Any]) -> None:
         path.write_bytes(buffer.getbuffer())
 
 
-def _finish(trainer: Trainer, out: Path, deadline: float | None) -> Progress:
+def _finish(trainer: Trainer, out: Path, deadline: float | None, cores: CoreShare) -> Progress:
     accelerator, steps = trainer.accelerator, trainer.recipe.steps
     main = accelerator.is_main_process
     accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
@@ -96,6 +106,7 @@ def _finish(trainer: Trainer, out: Path, deadline: float | None) -> Progress:
     waited_before = seconds_kept_waiting()
     with tqdm(desc="Training", total=steps, initial=trainer.step, unit="step", mininterval=1, disable=not main) as bar:
         while trainer.share < 1:
+            cores.adjust()
             hurry = 0.0
             if deadline:
                 spent = (time.monotonic() - began) / max(deadline - began, 1e-9)

@@ -54,7 +54,7 @@ def test_new_actions_are_learnt_and_the_point_head_goes_on_working(bags, frames,
 def relabel(bag, model, mapping, folder, *settings):
     assert fourd("label", "export", bag, "--model", model, "--scan-every", 0.2, "--out", folder / "export") == 0
     (folder / "classes.txt").write_text("".join(f"{number} {name}\n" for number, name in enumerate(mapping, 1)))
-    files = folder / "export", "--export", folder / "export", "--classes", folder / "classes.txt"
+    files = folder / "export" / bag.name / "labels", "--export", folder / "export", "--classes", folder / "classes.txt"
     assert fourd("label", "import", *files, "--out", folder / "labels") == 0
     assert (
         fourd(

@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fourd_perception import Perceiver
 from fourd_perception.training.cache import Preparer
+from fourd_perception.training.cores import CoreShare, Usage, free_cores
 from fourd_perception.training.datasets import msr, open_dataset, revision
 from fourd_perception.training.progress import Progress, advice
 from fourd_perception.training.run import make_accelerator, train
@@ -41,7 +42,8 @@ def test_training_learns_to_tell_two_motions_apart(recipe, msr_files, cache, tmp
     assert curve[-1].value < curve[0].value / 2
 
 
-def test_a_killed_run_resumes_to_the_same_weights(small, cache, tmp_path):
+def test_a_killed_run_resumes_to_the_same_weights(small, cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Otherwise the threads follow the load, and rounding follows them.
     whole, killed = ([sys.executable, *command(small, tmp_path / name, cache, "steps=120")] for name in "ab")
     subprocess.run(whole, check=True)
     with subprocess.Popen(killed) as process:
@@ -92,7 +94,29 @@ def test_a_starved_run_says_so():
     assert advice(Progress(4000, 4000, 0.6)) == []
 
 
-def test_the_command_makes_pytorchs_threads_sleep_while_they_wait(small, cache, tmp_path):
+@pytest.mark.parametrize(("others", "cores", "free"), [(0, 2, 2), (0.1, 16, 16), (0.67, 2, 1), (4, 16, 12), (2, 2, 1)])
+def test_the_cores_that_others_use_are_not_free(others, cores, free):
+    assert free_cores(Usage(10, 5, 50), Usage(12, 5 + 3, 50 + 3 + 2 * others), cores) == free
+
+
+def test_threads_follow_the_load_and_are_restored(monkeypatch):
+    readings = iter([Usage(-9, 0, 0), Usage(-8, 1, 1), Usage(-7, 3, 5), Usage(-6, 5, 7), Usage(-5, 6, 11)])
+    monkeypatch.setattr("fourd_perception.training.cores.read_usage", lambda: next(readings))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4))
+    torch.set_num_threads(3)
+    try:
+        with CoreShare() as cores:
+            threads = []
+            for _ in range(4):
+                cores.adjust()
+                threads.append(torch.get_num_threads())
+        assert threads == [3, 2, 3, 1]
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+
+
+def test_the_command_limits_spinning_before_pytorch_is_loaded(small, cache, tmp_path):
     environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
     run = subprocess.run(
         [sys.executable, *command(small, tmp_path, cache)],
@@ -101,7 +125,7 @@ def test_the_command_makes_pytorchs_threads_sleep_while_they_wait(small, cache, 
         capture_output=True,
         text=True,
     )
-    assert "GOMP_SPINCOUNT = '0'" in run.stderr
+    assert "GOMP_SPINCOUNT = '30000'" in run.stderr
     assert "Trained for 2 of 2 steps" in run.stdout
 
 
