@@ -3,7 +3,8 @@
 name: hoi4d_action
 data: {name: hoi4d, range_m: [0.01, 20]}
 tasks: [action_segmentation]
-network: {backbone: pptr, samples: 1024, anchors: 128, tokens: 192, radius: 0.1, width: 256, layers: 3, lags: [0.13, 0.4, 0.8]}
+network: {backbone: pptr, levelling: none, samples: 1024, anchors: 128, tokens: 192, radius: 0.1, width: 256,
+  layers: 3, lags: [0.13, 0.4, 0.8]}
 augment: {turn_deg: [5, 9, 5], scale: 0.2, speed: 0.1}
 decoder: {min_switch_cost: 0.03, max_switch_cost: 0.5}
 teacher: {kind: x4d}

@@ -2,7 +2,8 @@
 name: hoi4d_semantic
 data: {name: hoi4d, range_m: [0.01, 20]}
 tasks: [semantic_segmentation]
-network: {backbone: pptr, candidates: 4096, samples: 2048, anchors: 256, tokens: 384, radius: 0.12, width: 256, layers: 3}
+network: {backbone: pptr, levelling: none, candidates: 4096, samples: 2048, anchors: 256, tokens: 384, radius: 0.12,
+  width: 256, layers: 3}
 augment: {turn_deg: [0, 9, 0], scale: 0.2, speed: 0.1}
 teacher: {kind: x4d}
 chunk: 3

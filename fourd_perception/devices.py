@@ -1,5 +1,8 @@
 """Choosing a device, and the process-wide settings that our own commands and nodes run best with."""
 
+import contextlib
+from collections.abc import Iterator
+
 import torch
 
 from .allocator import keep_freed_memory
@@ -20,7 +23,18 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", int(index or 0))
 
 
-def tune_for_streaming() -> None:
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
     """A step's tensors are small. More threads gain it little, and stall it badly when another process is busy."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def tune_for_streaming() -> None:
+    """Keep all of this process's PyTorch to one thread, and not only the step."""
     keep_freed_memory()
     torch.set_num_threads(1)

@@ -1,67 +1,33 @@
-"""Checking a step's arguments, and turning them to the model's axes."""
+"""Checking a step's arguments."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from .geometry.cloud import MIN_POINTS, Axes, ValidPoints, axes_rotation, checked_points, valid_points
-from .geometry.suitability import UnsuitedError, glance, guess_axes, wrong_scale, wrong_view
+from .geometry.cloud import checked_points
 from .io.recording import Frame
 
 MAX_SWEEP_S = 1.0
 
 
-class Cloud(NamedTuple):
-    valid: ValidPoints
-    pose: np.ndarray | None
-    times: np.ndarray | None  # of the valid points
-    mismatch: str  # why the model does not suit it
+def checked_frame(frame: Frame) -> Frame:
+    """The frame with its points, pose and `up` as arrays of the right kind. Raises ValueError if one is unsound."""
+    if frame.fault:
+        raise ValueError(frame.fault)
+    return replace(
+        frame,
+        points=checked_points(frame.points),
+        pose=None if frame.pose is None else _checked_pose(frame.pose),
+        up=None if frame.up is None else _checked_up(frame.up),
+    )
 
 
-class Intake:
-    def __init__(self, model_axes: Axes, range_m: tuple[float, float], forward_view: bool, axes: str | None) -> None:
-        self.model_axes, self.range_m, self.forward_view, self._automatic = (
-            model_axes,
-            range_m,
-            forward_view,
-            axes == "auto",
-        )
-        self._use(model_axes if axes in (None, "auto") else axes or "")
-
-    def check(self, frame: Frame, fresh: bool) -> Cloud:
-        """Automatic axes are settled by a `fresh` stream's first cloud."""
-        points, pose, times = checked_points(frame.points), frame.pose, frame.times
-        few = glance(points) if frame.lead is None else frame.lead
-        if self._automatic and fresh and len(few):
-            self._use(guess_axes(few))
-        mismatch = wrong_scale(few, *self.range_m)
-        try:
-            valid = valid_points(points, self.rotation, *self.range_m)
-        except ValueError:
-            if mismatch:
-                raise UnsuitedError(mismatch) from None
-            raise
-        if self.forward_view:
-            mismatch = mismatch or wrong_view(few, self.axes)
-            if frame.lead is not None and not mismatch:  # What another sensor sees to the sides and behind is left out.
-                ahead = valid.points[:, 2] > np.abs(valid.points[:, :2]).max(1) / 2
-                valid = ValidPoints(valid.points[ahead], valid.rows[ahead]) if ahead.sum() >= MIN_POINTS else valid
-        pose = None if pose is None else _checked_pose(pose) @ self._turn.T
-        return Cloud(valid, pose, None if times is None else _checked_times(times, len(points), valid.rows), mismatch)
-
-    def in_sensor_axes(self, pose: np.ndarray) -> np.ndarray:
-        return self._turn.T @ pose @ self._turn
-
-    def rehearsal(self) -> list[np.ndarray]:
-        """Clouds that take a step down all of its paths: a wall, and then something before it."""
-        rays = np.column_stack([np.random.default_rng(0).uniform(-0.6, 0.6, (4096, 2)), np.ones(4096)])
-        wall = rays * np.mean(self.range_m) @ axes_rotation("optical", self.axes).T
-        return [wall, wall * np.where(np.abs(rays[:, :1]) < 0.1, 0.6, 1)]
-
-    def _use(self, axes: str) -> None:
-        self.axes, self.rotation = axes, axes_rotation(axes, self.model_axes)
-        self._turn = np.eye(4)
-        self._turn[:3, :3] = self.rotation
+def checked_times(times: np.ndarray, count: int, rows: np.ndarray) -> np.ndarray:
+    """The times of these rows among `count`. Those of invalid points may be anything."""
+    times = np.asarray(times, np.float64)
+    if times.shape != (count,) or not (np.abs(times := times.take(rows)) <= MAX_SWEEP_S).all():
+        raise ValueError(f"times must give each point's seconds from the stamp, at most {MAX_SWEEP_S:g} either way")
+    return times
 
 
 def _checked_pose(pose: np.ndarray) -> np.ndarray:
@@ -74,9 +40,9 @@ def _checked_pose(pose: np.ndarray) -> np.ndarray:
     return pose
 
 
-def _checked_times(times: np.ndarray, count: int, rows: np.ndarray) -> np.ndarray:
-    """The times of the valid points."""
-    times = np.asarray(times, np.float64)
-    if times.shape != (count,) or not (np.abs(times := times.take(rows)) <= MAX_SWEEP_S).all():
-        raise ValueError(f"times must give each point's seconds from the stamp, at most {MAX_SWEEP_S:g} either way")
-    return times
+def _checked_up(up: np.ndarray) -> np.ndarray:
+    """Of any length, so that an accelerometer's reading serves as it is."""
+    up = np.asarray(up, np.float64)
+    if up.shape != (3,) or not 0 < np.linalg.norm(up) < np.inf:
+        raise ValueError("up must be three finite numbers, not all zero: against gravity, in the sensor's frame")
+    return up / np.linalg.norm(up)

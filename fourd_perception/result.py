@@ -69,6 +69,10 @@ class Result:
     stream_id: int  # rises whenever the memory is cleared
     _per_point: PerPoint = field(repr=False)
     mismatch: str = ""  # if not empty, why the model does not suit this cloud, which it has left unlabelled
+    warnings: tuple[str, ...] = ()  # what else is amiss with this cloud
+    lost: bool = False  # Odometry could not tell the sensor's motion, so nothing is called moving.
+    # (6, 6) of `pose`, in its frame's axes: metres, then radians. Zero for a pose that was given.
+    pose_covariance: np.ndarray = field(default_factory=lambda: np.zeros((6, 6)))
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -81,7 +85,7 @@ class Result:
 
     @cached_property
     def valid(self) -> np.ndarray:
-        """Which points are finite and within the model's range."""
+        """Which points are finite, within the model's range, and not the robot's own body."""
         return self.confidence > 0
 
     @cached_property

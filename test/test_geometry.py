@@ -3,10 +3,10 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from fourd_perception.geometry.cloud import candidate_rows, deskew, valid_points
+from fourd_perception.geometry.cloud import candidate_rows, valid_points
 from fourd_perception.geometry.flow import group_nearby, residual_flow, rigid_velocity
-from fourd_perception.geometry.focus import Focus
-from fourd_perception.geometry.observation import Observer
+from fourd_perception.geometry.rigid import deskew
+from fourd_perception.geometry.samplers import RoomSampler
 from fourd_perception.geometry.sampling import sample_surface, scan_surface
 from fourd_perception.geometry.voxels import sample_scan
 from fourd_perception.simulation import room, street, street_props
@@ -96,19 +96,18 @@ def test_deskew_undoes_the_motion_during_a_sweep():
     world, times = rng.normal(size=(50, 3)) * 10, rng.uniform(-0.1, 0, 50)
     spin, speed = np.array([0, 0, 1.0]), np.array([8.0, 0, 0])
     measured = Rotation.from_rotvec(times[:, None] * spin).inv().apply(world - times[:, None] * speed)
-    motion = np.eye(4)
-    motion[:3, :3], motion[:3, 3] = Rotation.from_rotvec(0.1 * spin).as_matrix(), 0.1 * speed
-    np.testing.assert_allclose(deskew(measured, times, motion, 0.1), world, atol=1e-4)
+    np.testing.assert_allclose(deskew(measured, times, np.r_[speed, spin]), world, atol=1e-4)
 
 
 def test_the_budget_goes_to_what_moves_in_a_furnished_room():
-    rng, focus = np.random.default_rng(5), Focus()
+    rng = np.random.default_rng(5)
     solids, camera = room.furnish(rng), Camera(160, 120, rng)
     solids.append(Solid(ELLIPSOID, (0.25, 0.3, 0.35), 2, np.ones(3)))  # not the shape of a person
-    pose, observer = looking_at(np.array([-3.0, 0, 1.2]), np.array([0, 0, 1.0]), 0), Observer("change", 2048, 512)
+    pose, sampler = looking_at(np.array([-3.0, 0, 1.2]), np.array([0, 0, 1.0]), 0), RoomSampler(2048, 512)
     for index in range(10):
         poses = np.array([*(solid.pose for solid in solids[:-1]), placed((0, 0.05 * index - 0.2, 1))])
         frame = camera.capture(pose, solids, poses, poses, 0)
-        rows, picked, _ = observer.pick(frame.points[frame.labels > 0], focus, np.eye(4), index / 15)
+        points = frame.points[frame.labels > 0]
+        rows, picked = sampler.focus(points, sampler.draw(points), np.eye(3, dtype="f4"), np.eye(4), index / 15)
     moving = frame.labels[frame.labels > 0] == 2
     assert moving[rows[sample_surface(torch.from_numpy(picked), 512).indices]].mean() > 0.4 > 10 * moving.mean()

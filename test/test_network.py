@@ -38,7 +38,8 @@ def random_frames(length, rate_hz=15, size=128):
     )
     pose = torch.eye(4, dtype=torch.float64).repeat(2, length, 1, 1)
     pose[..., :3, 3] = 0.01 * torch.rand(2, length, 3, generator=generator)
-    return Frames(surface, pose, ((0.5 + torch.rand(2, length, generator=generator).double()) / rate_hz).cumsum(1))
+    time = ((0.5 + torch.rand(2, length, generator=generator).double()) / rate_hz).cumsum(1)
+    return Frames(surface, pose, time, torch.zeros(2, length, dtype=torch.int32))
 
 
 @torch.no_grad()
@@ -63,6 +64,16 @@ def test_a_scan_frame_by_frame_equals_the_batched_pass(untrained):
     torch.testing.assert_close(in_chunks(network, frames, 1)[:3], in_chunks(network, frames, 9)[:3], atol=2e-3, rtol=0)
 
 
+def test_a_frame_is_compared_only_with_its_own_chain(untrained):
+    network, frames = untrained(**SCAN | {"memory": (), "traces": 0})[1], random_frames(6, 10, 512)
+    frames.chain[:, 1::2] = 1
+    before = in_chunks(network, frames, 1)[2]
+    frames.surface[:, 1::2] += 0.3
+    after = in_chunks(network, frames, 1)[2]
+    assert torch.equal(before[:, ::2], after[:, ::2])
+    assert not torch.equal(before[:, 1::2], after[:, 1::2])
+
+
 def test_tokens_beyond_the_range_expire(untrained):
     network, frames = untrained()[1], random_frames(2)
     frames.pose[:, 1, 0, 3] = 6
@@ -77,7 +88,7 @@ def test_the_live_step_equals_training_on_the_same_recording(untrained, frames):
     clip = Preparer(dataset, description.network, description.range_m).prepare(
         Recording("x", lambda: iter(frames[:30]))
     )
-    batch = Frames(*(torch.from_numpy(clip[name].copy()) for name in ("surface", "pose", "time")))
+    batch = Frames(*(torch.from_numpy(clip[name].copy()) for name in ("surface", "pose", "time", "chain")))
     batched = in_chunks(network, batch._replace(surface=batch.surface.float()), 16)[0][0].softmax(-1)
     perceiver = Perceiver(description, network, "cpu")
     live = [perceiver.step(frame.points, frame.stamp_ns) for frame in frames[:30]]
@@ -110,16 +121,13 @@ def test_the_state_keeps_its_size_and_stays_bounded(untrained):
     assert 0 < state.scene.motion.abs().max() <= 1
 
 
-@pytest.mark.parametrize("pose_given", [False, True])
 @pytest.mark.parametrize("variant", [*VARIANTS, SCAN], ids=str)
-def test_the_step_never_reads_a_tensors_values(untrained, variant, pose_given):
+def test_the_step_never_reads_a_tensors_values(untrained, variant):
     """Fake tensors have no values, so this fails on anything that would break a CUDA graph by waiting for one."""
     engine = Engine(untrained(**variant)[1], torch.device("cpu"))
+    given = Inputs.example(engine.network.settings.candidates), engine.state
     with FakeTensorMode(allow_non_fake_inputs=True) as mode, NoHostData(), torch.no_grad():
-        inputs = Inputs(
-            torch.empty(engine.network.settings.candidates, 4), torch.empty(4, 4).double(), torch.empty(()).double()
-        )
-        outputs, state = advance(engine.network, inputs, map_tensors(mode.from_tensor, engine.state), pose_given)
+        outputs, state = advance(engine.network, *(map_tensors(mode.from_tensor, tree) for tree in given))
     assert outputs.labels.shape == (engine.network.settings.samples + 1,)
     assert [leaf.shape for leaf in leaves(state)] == [leaf.shape for leaf in leaves(engine.state)]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fourd_perception.geometry.observation import Observer
+from fourd_perception.geometry.suitability import glance, is_lone_body
 from fourd_perception.simulation import room, street
 from fourd_perception.simulation.camera import Camera, looking_at
 from fourd_perception.simulation.renderer import BOX, ELLIPSOID, Solid, placed
@@ -56,4 +56,4 @@ def test_a_pose_that_jumps_ends_the_stream(perceiver, frames):
 
 def test_a_picture_as_wide_as_the_probes_stride_is_not_taken_for_a_lone_body():
     rays = Camera(256, 256, np.random.default_rng(0)).rays.astype("f4")
-    assert not Observer("shape", 2048, 512).pick(2 * rays, None, np.eye(4), 0).lone
+    assert not is_lone_body(glance(2 * rays))

@@ -60,9 +60,8 @@ def test_lidar_labels_a_street(street_errors, beams, streets):
     assert street_errors(beams, streets)["labels_right"] > 0.9
 
 
-@pytest.mark.parametrize(
-    ("beams", "streets"), [pytest.param(16, "one", marks=FEW_BEAMS), (16, "four"), (64, "one"), (64, "four")]
-)
+@pytest.mark.parametrize("streets", STREETS)
+@pytest.mark.parametrize("beams", SCAN_SIZES)
 def test_lidar_finds_what_moves(street_errors, beams, streets):
     assert street_errors(beams, streets)["moving_iou"] > {"one": 0.45, "four": 0.4}[streets]
 

@@ -65,7 +65,9 @@ def _windowed(name: str, options: Options) -> Iterator[Row]:
     def run(length: int) -> None:
         times = torch.arange(length, dtype=torch.float64, device=device)[None] / 15
         poses = torch.eye(4, dtype=torch.float64, device=device).expand(1, length, 4, 4)
-        frames = Frames(torch.rand(1, length, settings.samples, 6, device=device), poses, times)
+        frames = Frames(
+            torch.rand(1, length, settings.samples, 6, device=device), poses, times, torch.zeros_like(times).int()
+        )
         lags = torch.tensor(settings.lags, device=device)
         tokens = backbone(look_back(Frames.empty(1, settings, device), frames, lags, settings)[0]).digest
         tokens = tokens.flatten(0, 1)[None]

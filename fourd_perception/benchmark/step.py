@@ -13,13 +13,12 @@ import numpy as np
 import torch
 
 from ..evaluation.replay import replay
-from ..geometry import observation
-from ..intake import Intake
+from ..front_end import FrontEnd
+from ..geometry.samplers import SAMPLERS
 from ..io.bag import Bag
 from ..io.bag_input import BagInput
 from ..perceiver import Perceiver
 from ..result import Carrier
-from ..stream import Stream
 from .inputs import Input, inputs_for, write_bag
 from .measures import Options, Row, peak_mb, there_and_back, timed
 
@@ -70,10 +69,10 @@ def time_steps(perceiver: Perceiver, source: Input, clouds: list[np.ndarray], op
 def _stages(perceiver: Perceiver) -> Iterator[dict[str, list[float]]]:
     times: dict[str, list[float]] = defaultdict(list)
     wait = torch.cuda.synchronize if perceiver.device.type == "cuda" else lambda: None
-    sampler = "scan_surface" if perceiver.network.settings.sampling == "voxels" else "sample_surface"
+    sampler = SAMPLERS[perceiver.network.settings.sampling]
     stages = {
-        "check": (Intake, "check"), "pick": (Stream, "pick"), "sample": (observation, sampler),
-        "ICP": (observation, "track"), "network": (perceiver.network, "forward"),
+        "check": (FrontEnd, "accept"), "draw": (sampler, "draw"), "ICP": (FrontEnd, "_track"),
+        "focus": (sampler, "focus"), "sample": (sampler, "sample"), "network": (perceiver.network, "forward"),
         "carry back": (Carrier, "finish"),
     }  # fmt: skip
 

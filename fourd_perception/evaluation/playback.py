@@ -37,13 +37,16 @@ def play(
         card.step_ms.append(1e3 * (time.perf_counter() - start))
         if result.mismatch:
             tally(card.unsuited, result.mismatch)
+        for warning in result.warnings:
+            tally(card.warnings, warning)
         card.add_segments(result.segments)
         card.add_frame(frame, result.valid, result.labels, result.moving, result.action)
         on_result(frame, result)
     segments = perceiver.flush()
     card.add_segments(segments)
     on_end(segments)
-    card.axes, card.notes = perceiver.axes, recording.notes()
+    card.upright = perceiver.mount.upright
+    card.notes = [*recording.notes(), *(f"In {count} clouds: {text}" for text, count in card.warnings.items())]
     return card
 
 

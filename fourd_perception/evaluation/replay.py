@@ -45,7 +45,7 @@ class _OutputBag:
             self._put("classes", self._messages.model_classes())
         self.add_segments(result.segments)
         self._put("labeled_cloud", self._messages.labelled_cloud(frame, result))
-        self._put("odometry", self._messages.odometry(self._header, result.pose))
+        self._put("odometry", self._messages.odometry(self._header, result.pose, result.pose_covariance))
         if result.action:
             self._put("action", self._messages.action(self._header, result))
 

@@ -85,15 +85,15 @@ def _recording(card: Scorecard, clouds: int) -> dict[str, Any]:
             for title, runs in tracks.items()
         ],
         "clouds": [
-            (seconds[snapshot.frame], *_packed(snapshot, card.axes))
+            (seconds[snapshot.frame], *_packed(snapshot, card.upright))
             for snapshot in card.snapshots[:: -(-len(card.snapshots) // clouds) or 1]
         ],
     }
 
 
-def _packed(snapshot: Snapshot, axes: str) -> tuple[float, str]:
+def _packed(snapshot: Snapshot, upright: np.ndarray) -> tuple[float, str]:
     """Metres to a step, and four 16-bit integers a point: x, y, z in optical axes, and twice the class plus moving."""
-    points = snapshot.points.astype(np.float32) @ axes_rotation(axes, "optical").T
+    points = snapshot.points.astype(np.float32) @ (axes_rotation("body", "optical") @ upright).T
     step = float(np.abs(points).max(initial=1)) / 32000
     values = np.column_stack([points / step, 2 * snapshot.labels + snapshot.moving]).astype("<i2")
     return step, base64.b64encode(values.tobytes()).decode()

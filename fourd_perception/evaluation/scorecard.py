@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..clock import longest_gap_ns, usual_step_ns
-from ..geometry.cloud import candidate_rows
+from ..geometry.cloud import axes_rotation, candidate_rows
 from ..io.labels import canonical
 from ..io.recording import Frame
 from ..model.decoder import Segment
@@ -33,7 +33,7 @@ class Scorecard:
         self, name: str, description: Description, true_classes: Sequence[str] = (), pictured: bool = True
     ) -> None:
         self.name, self.description, self.pictured = name, description, pictured
-        self.axes: str = description.axes
+        self.upright = axes_rotation(description.axes, "body")  # turns the snapshots so that z is up
         self.notes: list[str] = []
         self.stamps: list[int] = []
         self.actions: list[str] = []
@@ -43,6 +43,7 @@ class Scorecard:
         self.segment_frames: list[metrics.Run] = []
         self.step_ms: list[float] = []
         self.drops, self.unsuited = Counter[str](), Counter[str]()
+        self.warnings = Counter[str]()
         self.answered = 0
         self.first_ns: int | None = None
         self.snapshots: list[Snapshot] = []

@@ -1,14 +1,13 @@
 """From a sensor's array of any length to its usable points, and a fixed number of candidates among them."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numba import float32, float64, int64
 
-from .compiled import fast, for_any_layout
+from .compiled import for_any_layout
 
 Axes = Literal["optical", "body"]
 OPTICAL_TO_BODY = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], np.float32)
@@ -58,38 +57,9 @@ def candidate_rows(count: int, wanted: int) -> np.ndarray:
     return (_jittered_grid(wanted) * count).astype(np.int64)
 
 
-def rotation_vector(pose: np.ndarray) -> np.ndarray:
-    """For turns well short of a half. SciPy's general one takes a tenth of a whole step."""
-    sine = np.array([pose[2, 1] - pose[1, 2], pose[0, 2] - pose[2, 0], pose[1, 0] - pose[0, 1]]) / 2
-    length = math.hypot(*sine)
-    return sine * (math.atan2(length, (pose.trace() - 2) / 2) / length if length else 1)
-
-
-def scaled_motion(motion: np.ndarray, share: float) -> np.ndarray:
-    x, y, z = share * rotation_vector(motion)
-    angle, skew, scaled = math.hypot(x, y, z) + 1e-30, np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]), np.eye(4)
-    scaled[:3, :3] += math.sin(angle) / angle * skew + 2 * (math.sin(angle / 2) / angle) ** 2 * skew @ skew
-    scaled[:3, 3] = share * motion[:3, 3]
-    return scaled
-
-
-def deskew(points: np.ndarray, times: np.ndarray, motion: np.ndarray, interval: float) -> np.ndarray:
-    """Move points measured `times` seconds after the stamp to the stamp, if the sensor repeats its last motion."""
-    return _deskew(points, times, rotation_vector(motion) / interval, motion[:3, 3] / interval)
-
-
-@fast
-def _deskew(points: np.ndarray, times: np.ndarray, spin: np.ndarray, velocity: np.ndarray) -> np.ndarray:
-    moved = np.empty_like(points)
-    for i, time in enumerate(times):
-        x, y, z, a, b, c = points[i, 0], points[i, 1], points[i, 2], spin[0] * time, spin[1] * time, spin[2] * time
-        angle = a * a + b * b + c * c
-        sine, versine = 1 - angle / 6, 0.5 - angle / 24  # Rodrigues' formula, to the order that a sweep needs
-        u, v, w = b * z - c * y, c * x - a * z, a * y - b * x
-        moved[i, 0] = x + sine * u + versine * (b * w - c * v) + velocity[0] * time
-        moved[i, 1] = y + sine * v + versine * (c * u - a * w) + velocity[1] * time
-        moved[i, 2] = z + sine * w + versine * (a * v - b * u) + velocity[2] * time
-    return moved
+def subsample(points: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of the points, evenly spread."""
+    return points.take(candidate_rows(len(points), most), 0) if len(points) > most else points
 
 
 @functools.cache

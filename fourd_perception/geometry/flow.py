@@ -63,11 +63,8 @@ def rigid_velocity(surface: Tensor, group: Tensor, earlier: Tensor, ages: Tensor
     return velocity
 
 
-def best_shift(surface: Tensor, weights: Tensor, group: Tensor | None, other: Tensor) -> Tensor:
-    """(N, 3) the step along the ground, from `other` to here, that most of each group's steep points agree on.
-
-    With no groups, all points are one, and the result is (1, 3).
-    """
+def best_shift(surface: Tensor, weights: Tensor, group: Tensor, other: Tensor) -> Tensor:
+    """(N, 3) the step along the ground, from `other` to here, that most of each group's steep points agree on."""
     side = 2 * SHIFT_STEPS + 1
     filled = surface.new_zeros(LAYERS, SHIFT_CELLS + side, SHIFT_CELLS + side)
     layer, x, y = _cells(other)
@@ -75,11 +72,11 @@ def best_shift(surface: Tensor, weights: Tensor, group: Tensor | None, other: Te
     filled.view(-1).scatter_reduce_(0, places, (other[:, 5].abs() < STEEP).float(), "amax")
     votes = filled.unfold(1, side, 1).unfold(2, side, 1)[_cells(surface)].flatten(1)
     weights = weights * (surface[:, 5].abs() < STEEP)
-    votes = weights[None] @ votes if group is None else group_sums(votes.mul_(weights[:, None]), group)
+    votes = group_sums(votes.mul_(weights[:, None]), group)
     steps = torch.arange(SHIFT_STEPS, -SHIFT_STEPS - 1, -1, device=surface.device) * SHIFT_STEP
     shifts = torch.cartesian_prod(steps, steps, steps[SHIFT_STEPS, None])
-    # In doubt, as with few points, the shorter step. In a whole street few points tell one step from another.
-    doubt = (0.15 if group is None else 1.3) * (votes.amax(1, keepdim=True) + 1).sqrt()
+    # In doubt, as with few points, the shorter step.
+    doubt = 1.3 * (votes.amax(1, keepdim=True) + 1).sqrt()
     return shifts[(votes - doubt * shifts.norm(dim=-1)).argmax(1)]
 
 

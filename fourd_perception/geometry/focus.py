@@ -1,6 +1,6 @@
 """Where in a room the point budget should go: on what has lately moved or, failing that, on a person-sized thing.
 
-It works on a few probes of a depth camera's cloud, in optical axes, and has no learned weights.
+It works on a few probes of a depth camera's cloud, levelled and in optical axes, and has no learned weights.
 """
 
 from collections import deque
@@ -12,6 +12,7 @@ from scipy.ndimage import minimum_filter
 
 from .cloud import candidate_rows
 from .neighbours import connect, fit_planes, nearest
+from .rigid import homogeneous
 from .sampling import FLAT_WEIGHT, large_planes, lies_on
 
 PROBES, POOL = 2048, 24576
@@ -27,7 +28,7 @@ FOCUS_ODDS = 4.0  # sampled points in focus for each outside it
 
 class _Snapshot(NamedTuple):
     time: float
-    pose: np.ndarray
+    pose: np.ndarray  # of the camera itself
     ranges: np.ndarray  # the least in and around each bin; 0 outside the view
 
 
@@ -36,15 +37,21 @@ class Focus:
         self._snapshots: deque[_Snapshot] = deque(maxlen=2)
         self._warm, self._heat, self._time = np.empty((0, 3)), np.empty(0), 0.0  # points in the stream's frame
 
-    def pick(self, points: np.ndarray, count: int, pose: np.ndarray, time: float) -> tuple[np.ndarray, np.ndarray]:
+    def pick(
+        self, points: np.ndarray, count: int, to_camera: np.ndarray, pose: np.ndarray, time: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`count` rows, and their sampling weights. Every other row is drawn evenly, and the rest from the focus."""
         rows, boost = candidate_rows(len(points), count), np.zeros(count, np.float32)
         probes = points.take(candidate_rows(len(points), min(len(points), PROBES)), 0)
         pool_rows = candidate_rows(len(points), POOL) if len(points) > POOL else np.arange(len(points))
         pool = points.take(pool_rows, 0)
-        interest, flat = self._interest(probes, pose, time) if len(probes) >= 256 else (np.zeros(1), np.zeros(1))
+        interest, flat = np.zeros(1), np.zeros(1)
+        if len(probes) >= 256:
+            interest, flat = self._interest(probes, probes @ to_camera[2], pose, time)
         if not self._snapshots or time - self._snapshots[-1].time >= SNAPSHOT_EVERY_S:
-            self._snapshots.append(_Snapshot(time, pose, _nearest_ranges(pool)))
+            self._snapshots.append(
+                _Snapshot(time, pose @ homogeneous(to_camera.T), _nearest_ranges(pool @ to_camera.T))
+            )
         if not (chosen := interest > 0.05).any():
             return rows, boost
 
@@ -58,9 +65,17 @@ class Focus:
         elsewhere = (np.where(flat, FLAT_WEIGHT, 1) * ~chosen).mean()
         return rows, boost * np.float32(np.clip(FOCUS_ODDS * elsewhere / spread.mean(), 2, 400))
 
-    def _interest(self, probes: np.ndarray, pose: np.ndarray, time: float) -> tuple[np.ndarray, np.ndarray]:
+    def covers(self, placed: np.ndarray) -> np.ndarray:
+        """Which of some points in the stream's frame lie in the focus, or have lately."""
+        if not len(self._warm):
+            return np.zeros(len(placed), bool)
+        return _closest(placed, self._warm)[1] < HALO
+
+    def _interest(
+        self, probes: np.ndarray, depths: np.ndarray, pose: np.ndarray, time: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """From 0 to 1 for each probe, and whether it lies on a large plane."""
-        flat, around, body = _bodies(probes)
+        flat, around, body = _bodies(probes, depths)
         placed = probes @ pose[:3, :3].T + pose[:3, 3]
         changed = self._in_free_space(placed) & ~flat
         changed &= changed[around].sum(1) >= 4  # Noise strikes single points.
@@ -81,7 +96,7 @@ class Focus:
         return ranges[bins] > lengths + 0.08 + 0.012 * lengths**2
 
 
-def _bodies(probes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _bodies(probes: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which probes lie on large planes, their neighbours, and the connected things that the rest make."""
     cloud = torch.from_numpy(probes)[None]
     around = nearest(cloud, cloud, 8)
@@ -89,7 +104,7 @@ def _bodies(probes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     flat = lies_on(cloud, fit_planes(cloud, around, -cloud)[0], *planes)[0].any(-1).numpy()
     rows = around[0].numpy()
     offsets = probes[rows] - probes[:, None]
-    close = np.einsum("nki,nki->nk", offsets, offsets) < np.square(0.06 + 0.04 * probes[:, 2:])
+    close = np.einsum("nki,nki->nk", offsets, offsets) < np.square(0.06 + 0.04 * depths[:, None])
     links = np.where(close & ~flat[:, None] & ~flat[rows], rows, np.arange(len(probes))[:, None])
     return flat, rows, connect(torch.from_numpy(links)).numpy()
 

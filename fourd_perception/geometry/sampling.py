@@ -6,13 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .neighbours import farthest_points, fit_planes, gather, gather_mean, nearest
+from .neighbours import farthest_points, fit_planes, gather, nearest
 
 PROBES = 256
 PLANE_GUESSES = 64
 FLAT_WEIGHT = 0.02  # Walls, floors and tables are sampled a seventh as finely, each way, as all else.
-NEW_TRUST = 0.6
-LONE_THING = 0.03  # in the unit of `view_area`
 LARGE_PLANE = 0.004  # in the unit of `view_area`
 
 
@@ -22,12 +20,9 @@ class Sample(NamedTuple):
     indices: Tensor  # (S,) into the candidates
     surface: Tensor  # (S, 6) points and normals
     crowding: Tensor  # (S,) high where the sample is fine, so that such a point speaks only for what is close to it
-    footing: (
-        Tensor  # (K, 8) points to find the sensor's motion by: with normals, weights, and trust that they are still
-    )
 
 
-def sample_surface(candidates: Tensor, count: int, focused: bool = False) -> Sample:
+def sample_surface(candidates: Tensor, count: int) -> Sample:
     """Choose `count` of the (C, 4) candidates. The last column is a weight, for those that are in focus."""
     cloud, boost = candidates[None, :, :3].contiguous(), candidates[:, 3]
     normals, offsets = large_planes(probes_of(cloud))
@@ -35,29 +30,10 @@ def sample_surface(candidates: Tensor, count: int, focused: bool = False) -> Sam
     # Depth noise and the gaps between returns grow with range, so the nearer scene deserves the finer sample.
     weights = torch.where(flat, FLAT_WEIGHT, 1.0).maximum(boost) / cloud.square().sum(-1).clamp_min(0.01)
     indices = farthest_points(cloud, weights, count)
-    points, flat = gather(cloud, indices), flat[0, indices[0], None]
+    points = gather(cloud, indices)
     own = fit_planes(cloud, nearest(points, cloud, 12), -points)[0]
     surface = torch.cat([points, _steadied(own, lies_on(points, own, normals, offsets), normals)], -1)[0]
-    if focused:
-        footing = _even_footing(candidates, normals, offsets)
-    else:  # A sampled point on a large plane stands for more surface than another.
-        footing = torch.cat([surface, torch.where(flat, 4.0, 1.0), torch.where(flat, 1.0, NEW_TRUST)], 1)
-    return Sample(indices[0], surface, _crowding(points, nearest(points, points, 5)), footing)
-
-
-def _even_footing(candidates: Tensor, planes: Tensor, offsets: Tensor) -> Tensor:
-    """For a sample that is mostly of what moves: the evenly drawn candidates instead, smoothed, less those in focus."""
-    cloud, stride = candidates[None, ::2, :3].contiguous(), 2 * max(1, len(candidates) // 1024)
-    points, boost = candidates[None, ::stride, :3].contiguous(), candidates[None, ::stride, 3:]
-    around = nearest(points, cloud, 10)
-    normals, roughness = fit_planes(cloud, around, -points)
-    points = points - ((points - gather_mean(cloud, around)) * normals).sum(-1, keepdim=True) * normals
-    members = lies_on(points, normals, planes, offsets, 0.97)
-    # A camera bends its far surfaces and large planes, so near, shaped things count for more.
-    flat = members.any(-1, keepdim=True)
-    weights = (boost < 0.05) * torch.where(flat, 0.3, 1.0) / points[..., 2:].clamp_min(0.5).square()
-    weights = weights / (1 + (roughness[..., None] / 0.05).square())
-    return torch.cat([points, _steadied(normals, members, planes), weights, torch.ones_like(weights)], -1)[0]
+    return Sample(indices[0], surface, _crowding(points, nearest(points, points, 5)))
 
 
 def _steadied(own: Tensor, members: Tensor, planes: Tensor) -> Tensor:
@@ -68,15 +44,11 @@ def _steadied(own: Tensor, members: Tensor, planes: Tensor) -> Tensor:
 def scan_surface(candidates: Tensor) -> Sample:
     """All of the (C, 4) candidates that `sample_scan` chose. The last column marks the ground."""
     cloud, ground = candidates[None, :, :3].contiguous(), candidates[:, 3:] > 0
-    surface, _, around = _scan_normals(cloud, ground)
-    # The coarser first quarter has steadier normals, as its neighbourhoods span several beams even if there are few.
-    count = len(ground) // 4
-    coarse, weights, _ = _scan_normals(cloud[:, :count], ground[:count])
-    footing = torch.cat([coarse, weights, torch.where(ground[:count], 1.0, NEW_TRUST)], 1)
-    return Sample(torch.arange(len(surface), device=cloud.device), surface, _crowding(cloud, around), footing)
+    surface, _, around = scan_normals(cloud, ground)
+    return Sample(torch.arange(len(surface), device=cloud.device), surface, _crowding(cloud, around))
 
 
-def _scan_normals(cloud: Tensor, ground: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def scan_normals(cloud: Tensor, ground: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Points with normals, how far those can be trusted, and the neighbours."""
     up, around = torch.eye(3, device=cloud.device)[2], nearest(cloud, cloud, 10)
     normals, roughness = fit_planes(cloud, around, torch.where(ground, up, -cloud))
@@ -90,10 +62,10 @@ def _crowding(points: Tensor, around: Tensor) -> Tensor:
     return (spacing + 1e-3).pow(-1.5)
 
 
-def lies_on(points: Tensor, own_normals: Tensor, normals: Tensor, offsets: Tensor, alike: float = 0.7) -> Tensor:
+def lies_on(points: Tensor, own_normals: Tensor, normals: Tensor, offsets: Tensor) -> Tensor:
     """(B, N, planes) whether each point is part of each plane, and does not merely cross it."""
     near = torch.baddbmm(-offsets, points, normals.mT).abs() < _depth_noise(points)
-    return near & (own_normals @ normals.mT > alike)
+    return near & (own_normals @ normals.mT > 0.7)
 
 
 def probes_of(candidates: Tensor) -> Tensor:
@@ -109,12 +81,6 @@ def view_area(points: Tensor) -> Tensor:
     rays = rays - rays.mean(-2, keepdim=True)
     spread = rays.mT @ rays / rays.shape[-2]
     return ((spread.diagonal(0, -2, -1).sum(-1).square() - spread.square().sum((-1, -2))) / 2).clamp_min(0).sqrt()
-
-
-def is_lone_body(probes: Tensor, up: int) -> bool:
-    """Whether (N, 3) probes, on the host, fill little of the view or show just one tall, narrow thing."""
-    spreads = probes.std(0).tolist()
-    return spreads[up - 1] < min(0.3, spreads[up] / 1.5) or bool(view_area(probes) < LONE_THING)
 
 
 def large_planes(probes: Tensor, least_width: float = 0) -> tuple[Tensor, Tensor]:

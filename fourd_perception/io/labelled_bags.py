@@ -51,13 +51,13 @@ def bag_recording(source: BagInput, truth: Truth | None = None, pictured: bool =
         previous: Span | None = None
         for frame, group in source.frames():
             first_ns = frame.stamp_ns if first_ns is None and frame.header else first_ns
+            if spans is not None and frame.header:  # A cloud that cannot be used has its truth too, and counts.
+                time_s = (frame.stamp_ns - (first_ns or 0)) / 1e9
+                span = span_at(spans, time_s)
+                frame.action = label_at(spans, time_s)
+                frame.onset = span is not None and span.is_event and span is not previous
+                previous = span
             if not frame.fault:
-                if spans is not None:
-                    time_s = (frame.stamp_ns - (first_ns or 0)) / 1e9
-                    span = span_at(spans, time_s)
-                    frame.action = label_at(spans, time_s)
-                    frame.onset = span is not None and span.is_event and span is not previous
-                    previous = span
                 if imported:
                     frame.labels = imported.read(bag.name, frame.stamp_ns, frame.points)
                 elif listed and len(group) == 1:

@@ -80,17 +80,18 @@ class Messages:
     def geometry(self, kind: str, values: Any) -> Any:
         return self.make(f"geometry_msgs/msg/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
 
-    def odometry(self, header: Any, pose: np.ndarray) -> Any:
+    def odometry(self, header: Any, pose: np.ndarray, covariance: np.ndarray | None = None) -> Any:
         """Only the pose is estimated. The twist's huge variance tells a filter to leave it out."""
         make, still = self.make, self.geometry("Vector3", (0, 0, 0))
         turn = self.geometry("Quaternion", Rotation.from_matrix(pose[:3, :3]).as_quat())
         where = make("geometry_msgs/msg/Pose", position=self.geometry("Point", pose[:3, 3]), orientation=turn)
+        spread = np.zeros(36) if covariance is None else covariance.flatten()
         twist = make("geometry_msgs/msg/Twist", linear=still, angular=still)
         return make(
             "nav_msgs/msg/Odometry",
             header=make("std_msgs/msg/Header", stamp=header.stamp, frame_id=ODOMETRY_FRAME),
             child_frame_id=header.frame_id,
-            pose=make("geometry_msgs/msg/PoseWithCovariance", pose=where, covariance=np.zeros(36)),
+            pose=make("geometry_msgs/msg/PoseWithCovariance", pose=where, covariance=spread),
             twist=make("geometry_msgs/msg/TwistWithCovariance", twist=twist, covariance=1e6 * np.eye(6).ravel()),
         )
 

@@ -12,7 +12,7 @@ from PIL import Image
 from ..clock import usual_step_ns
 from ..evaluation.playback import play, require_frames
 from ..geometry import suitability
-from ..geometry.cloud import axes_rotation
+from ..geometry.rigid import homogeneous
 from ..io.bag_input import BagInput
 from ..io.files import require_empty, whole_folder
 from ..io.labelled_bags import ACTIONS_FILE, bag_recording
@@ -101,7 +101,10 @@ class _Writer:
         seconds = (frame.stamp_ns - (self._first_ns or 0)) / 1e9
         if seconds <= self._seconds:
             raise ValueError(f"the stamps of {self.folder.name} go back at {self._seconds:.1f} s; split the bag there")
-        self._seconds, self._view = seconds, self._view or DepthView(frame.points, self.perceiver.axes)
+        self._seconds = seconds
+        if self._view is None:  # One turn serves every scan, as they share one calibration.
+            self._upright = homogeneous(self.perceiver.mount.upright)
+            self._view = DepthView(frame.points, self.perceiver.axes, self._upright[:3, :3])
         picture = self._view.draw(frame.points) if frame.image is None else frame.image
         self.video.add(picture, seconds, frame.stamp_ns)
         camera = self._view.camera if frame.image is None else frame.intrinsics
@@ -118,8 +121,7 @@ class _Writer:
 
     def _add_scan(self, frame: Frame, result: Result, picture: np.ndarray, camera: np.ndarray | None) -> None:
         """Labelling tools expect z up, and no NaN."""
-        name, real, turn = f"{self.scans:06}", suitability.returns(frame.points), np.eye(4)
-        turn[:3, :3] = axes_rotation(self.perceiver.axes, "body")
+        name, real, turn = f"{self.scans:06}", suitability.returns(frame.points), self._upright
         scan = np.pad(frame.points[real] @ turn[:3, :3].T, ((0, 0), (0, 1)))
         # NumPy's `tofile` does not say so when the disk is full.
         (self.folder / f"velodyne/{name}.bin").write_bytes(scan.astype("<f4").tobytes())

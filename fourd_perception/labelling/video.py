@@ -64,12 +64,13 @@ class Video:
 class DepthView:
     """Draws clouds from where a camera stands, or from above a LiDAR. The view is fixed by the first."""
 
-    def __init__(self, points: np.ndarray, axes: str) -> None:
+    def __init__(self, points: np.ndarray, axes: str, upright: np.ndarray) -> None:
         few = suitability.glance(points)
         placing = np.column_stack([axes_rotation(axes, "optical"), np.zeros(3)])
         if suitability.surrounds_sensor(few):
             height = 3 * np.median(np.linalg.norm(few, axis=1))
             placing, half = np.array([[0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, -1, height]]), 0.8
+            placing[:, :3] = placing[:, :3] @ upright
         seen = few @ placing[:, :3].T + placing[:, 3]
         if not placing[2, 3]:
             half = 1.1 * np.percentile((np.abs(seen[:, :2]) / seen[:, 2:].clip(1e-3) * [0.75, 1]).max(1), 98).clip(

@@ -47,7 +47,7 @@ def load_model(name_or_folder: str | Path) -> tuple[Description, Network]:
             f"{path} has format version {version}, and this release reads 1 to {FORMAT_VERSION}: "
             "it is damaged, or needs a newer fourd_perception"
         )
-    description = Description.parse(values | {"format_version": FORMAT_VERSION}, path)
+    description = Description.parse(_upgraded(values), path)
     path = folder / "weights.safetensors"
     if path.stat().st_size > MAX_WEIGHT_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_WEIGHT_BYTES:,} bytes")
@@ -59,3 +59,11 @@ def load_model(name_or_folder: str | Path) -> tuple[Description, Network]:
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise ValueError(f"{path} is damaged: some of its weights are not finite")
     return description, network.eval().requires_grad_(False)
+
+
+def _upgraded(values: dict) -> dict:
+    """An earlier format's settings, with what that release did where it had no key."""
+    if values["format_version"] < 3 and isinstance(network := values.get("network", {}), dict):
+        # Such a model has learnt its sensor's tilt, whatever that was.
+        values = values | {"network": {"levelling": "none"} | network}
+    return values | {"format_version": FORMAT_VERSION}

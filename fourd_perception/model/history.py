@@ -18,12 +18,14 @@ class Frames(NamedTuple):
     surface: Tensor  # (B, T, S, 6) sampled points and their normals, in the sensor's frame
     pose: Tensor  # (B, T, 4, 4) float64
     time: Tensor  # (B, T) float64 seconds since the stream began
+    chain: Tensor  # (B, T) int32; a frame is compared only with those of its chain, see `stream.Link`
 
     @staticmethod
     def empty(batch: int, settings: NetworkSettings, device: torch.device) -> "Frames":
         pose = torch.eye(4, dtype=torch.float64, device=device).repeat(batch, settings.kept_frames, 1, 1)
         time = torch.full((batch, settings.kept_frames), NEVER, dtype=torch.float64, device=device)
-        return Frames(torch.zeros(batch, settings.kept_frames, settings.samples, 6, device=device), pose, time)
+        surface = torch.zeros(batch, settings.kept_frames, settings.samples, 6, device=device)
+        return Frames(surface, pose, time, torch.zeros_like(time, dtype=torch.int32))
 
 
 class Window(NamedTuple):
@@ -52,9 +54,10 @@ def look_back(history: Frames, frames: Frames, lags: Tensor, settings: NetworkSe
     length, radius = frames.time.shape[1], settings.radius
     known = Frames(*(torch.cat(pair, 1) for pair in zip(history, frames, strict=True)))
 
-    # The earlier frame nearest to each lag. A stream's first frame has none, and stands in for them itself.
+    # The earlier frame nearest to each lag. A chain's first frame has none, and stands in for them itself.
     elapsed = elapsed_within(known.time, length)
-    misfit = torch.where(elapsed[:, :, None] == 0, 1e3, (elapsed[:, :, None] - lags[:, None]).abs())
+    linked = torch.where(known.chain[:, None] == frames.chain[..., None], elapsed, -NEVER)[:, :, None]
+    misfit = torch.where(linked == 0, 1e3, (linked - lags[:, None]).abs())
     chosen = misfit.argmin(-1)  # (B, T, lags)
     ages = elapsed.gather(2, chosen).flatten(0, 1)
 

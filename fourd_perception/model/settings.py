@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from ..geometry.kernels import MAX_POINTS, SMALL_CLOUD
-from ..geometry.observation import Observer, Sampling
+from ..geometry.levelling import Levelling
+from ..geometry.samplers import SAMPLERS, Sampler, Sampling
 
-FORMAT_VERSION = 2  # Version 1 lacks some keys, whose defaults stand for what it did.
+FORMAT_VERSION = 3
 UNLABELLED_COLOUR = "#808080"
 Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 SettingsType = TypeVar("SettingsType", bound="Settings")
@@ -42,6 +43,7 @@ class Settings(BaseModel):
 class NetworkSettings(Settings):
     backbone: Literal["p4transformer", "pptr", "ptv2", "scan"] = "p4transformer"
     sampling: Sampling = "shape"  # `change` for a person in a room; `voxels`, with the backbone `scan`, for a LiDAR
+    levelling: Levelling = "full"  # `roll` keeps a camera's pitch, for a model that is used to looking down
     candidates: int = Field(default=2048, ge=256, le=MAX_POINTS)  # drawn from the cloud
     samples: int = Field(default=512, ge=32, le=MAX_POINTS)  # chosen among the candidates; the network sees these
     anchors: int = Field(default=48, ge=4, le=1024)  # tokens made from each frame
@@ -67,8 +69,8 @@ class NetworkSettings(Settings):
             raise ValueError("the backbone `scan` needs 16 times as many samples as anchors")
         return self
 
-    def observer(self) -> Observer:
-        return Observer(self.sampling, self.candidates, self.samples)
+    def sampler(self) -> Sampler:
+        return SAMPLERS[self.sampling](self.candidates, self.samples)
 
 
 class DecoderSettings(Settings):

@@ -4,11 +4,16 @@ import statistics
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from .losses import Losses
+
+if TYPE_CHECKING:  # The recorder reports its health too, and has no use for PyTorch.
+    from ..result import Result
 
 RECENT_S = 3.0  # Longer than the longest gap that a stream may have.
 
@@ -29,8 +34,10 @@ class Health:
     def __init__(self) -> None:
         self.received = self.processed = self.skipped = self.rejected = 0
         self._done, self._losses = deque[tuple[float, float]](maxlen=512), Losses()
-        self._arrived_at = self._skipped_at = self._rejected_at = -RECENT_S
+        self._arrived_at = self._skipped_at = self._rejected_at = self._warned_at = -RECENT_S
         self._reason = self._mismatch = ""
+        self._warnings: tuple[str, ...] = ()
+        self._lost, self._lost_clouds, self._variances = False, 0, np.zeros(6)
 
     def note_arrival(self, stamp_ns: int, skipped_another: bool) -> None:
         self._losses.note(stamp_ns)
@@ -38,8 +45,12 @@ class Health:
         if skipped_another:
             self.skipped, self._skipped_at = self.skipped + 1, time.monotonic()
 
-    def note_result(self, arrived: float, mismatch: str) -> None:
-        self.processed, self._mismatch = self.processed + 1, mismatch
+    def note_result(self, arrived: float, result: "Result") -> None:
+        self.processed, self._mismatch = self.processed + 1, result.mismatch
+        self._lost, self._variances = result.lost, result.pose_covariance.diagonal()
+        self._lost_clouds += result.lost
+        if result.warnings:
+            self._warnings, self._warned_at = result.warnings, time.monotonic()
         self._done.append((time.monotonic(), time.monotonic() - arrived))
 
     def note_rejection(self, reason: str) -> None:
@@ -53,6 +64,8 @@ class Health:
             return DiagnosticStatus.WARN if recent else DiagnosticStatus.ERROR, f"Dropped a cloud: {self._reason}"
         if not recent:
             return DiagnosticStatus.WARN, explain_silence() if self._arrived_at <= since else "Working on a cloud"
+        if self._warned_at > since:
+            notes = [*notes, *self._warnings]
         if self._skipped_at > since:
             notes = [*notes, "Clouds arrive faster than they are processed; the older ones are skipped"]
         return (DiagnosticStatus.WARN, "; ".join(notes)) if notes else (DiagnosticStatus.OK, "Running")
@@ -74,6 +87,10 @@ class Health:
             "dropped_unusable": self.rejected,
             "lost_on_the_way": self._losses.count,
             "last_drop_reason": self._reason,
+            "odometry": "lost" if self._lost else "ok",
+            "odometry_lost_clouds": self._lost_clouds,
+            "position_sigma_m": f"{np.sqrt(self._variances[:3].sum()):.3f}",
+            "orientation_sigma_deg": f"{np.degrees(np.sqrt(self._variances[3:].sum())):.2f}",
         }
 
     def _recent(self, seconds: float = RECENT_S) -> list[tuple[float, float]]:

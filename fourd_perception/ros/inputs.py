@@ -65,15 +65,11 @@ class Inputs:
             self._read_tf()
             try:
                 with self._lock:
-                    frame = self._assembler.assemble(group)
+                    return self._assembler.assemble(group)
             except NotYetError:
                 if time.monotonic() > arrived + self._settings.pose_timeout:
                     raise
                 time.sleep(0.002)
-            else:
-                for note in self._assembler.notes:
-                    self._node.get_logger().warning(note, throttle_duration_sec=30)
-                return frame
 
     def match_publishers(self) -> None:
         """Call it several times a second. It also keeps TF from piling up between slow clouds."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
@@ -157,6 +158,7 @@ class PerceptionNode(LifecycleNode):
         perceiver, health, sensor = self._pipeline.perceiver, self._pipeline.health, self._input.sensors[0]
         level, message = health.verdict(sensor.explain_silence, self._input.notes)
         details = {"model": perceiver.description.name, "device": perceiver.device, "axes": perceiver.axes}
+        details |= {"up": np.round(perceiver.mount.up, 3).tolist(), "up_from": perceiver.mount.source}
         details |= {"stream_id": perceiver.stream_id, "last_reset": perceiver.last_break}
         self._diagnostics.publish(diagnosis(self, level, message, health.figures() | details, sensor.topic))
         if level == DiagnosticStatus.WARN and time.monotonic() > self._active_since + RECENT_S:

@@ -17,7 +17,6 @@ from std_msgs.msg import ColorRGBA, Header, UInt32
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..clock import MAX_SLOW_GAP_NS
-from ..geometry.cloud import axes_rotation
 from ..io.messages import XYZ, ResultMessages, with_points
 from ..io.recording import Frame
 from ..perceiver import Perceiver, Result, Segment
@@ -59,7 +58,7 @@ class Outputs:
         self._segments = segments
         self._publishers["classes"].publish(self._messages.model_classes())
         self.publish_stream_id()
-        self._viewed: tuple[str, str] | None = None
+        self._viewed: tuple[str, bytes] | None = None
         if view_frame:
             from tf2_msgs.msg import TFMessage
 
@@ -67,7 +66,7 @@ class Outputs:
 
     def publish_result(self, frame: Frame, result: Result) -> None:
         header, messages = frame.header, self._messages
-        if self._view_frame and header.frame_id and (header.frame_id, self._perceiver.axes) != self._viewed:
+        if self._view_frame and header.frame_id and (header.frame_id, self._to_body.tobytes()) != self._viewed:
             self._publish_view_frame(header)
         if result.action:
             self._offer("action", lambda: messages.action(header, result))
@@ -75,7 +74,7 @@ class Outputs:
         if result.mismatch:
             return
         self._offer("static_cloud", lambda: messages.static_cloud(frame, result))
-        self._offer("odometry", lambda: messages.odometry(header, result.pose))
+        self._offer("odometry", lambda: messages.odometry(header, result.pose, result.pose_covariance))
         self._offer("scene_tokens", lambda: self._tokens(header))
         if result.action:
             self._offer("markers", lambda: self._caption(header, result))
@@ -88,7 +87,7 @@ class Outputs:
 
     @property
     def _to_body(self) -> np.ndarray:
-        return axes_rotation(self._perceiver.axes, "body")
+        return self._perceiver.mount.upright
 
     def close(self) -> None:
         self._segments.wait_for_all_acked(Duration(seconds=1))
@@ -122,4 +121,4 @@ class Outputs:
         link = make_message("geometry_msgs/msg/TransformStamped", header=header, child_frame_id=self._view_frame)
         link.transform.rotation = self._messages.geometry("Quaternion", Rotation.from_matrix(self._to_body.T).as_quat())
         self._publishers["tf"].publish(make_message("tf2_msgs/msg/TFMessage", transforms=[link]))
-        self._viewed = header.frame_id, self._perceiver.axes
+        self._viewed = header.frame_id, self._to_body.tobytes()

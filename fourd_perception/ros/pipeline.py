@@ -49,7 +49,7 @@ class Pipeline:
                     self._header, self._last_used_ns = frame.header, self._node.get_clock().now().nanoseconds
                 self._announce(result.segments)
                 self.outputs.publish_result(frame, result)
-            self.health.note_result(arrived, result.mismatch)
+            self.health.note_result(arrived, result)
         except Exception as error:
             reason = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
             self.health.note_rejection(reason)

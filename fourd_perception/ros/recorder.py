@@ -56,7 +56,7 @@ class RecorderNode(Node):
     def start(self) -> bool:
         try:
             self._settings = settings = read_parameters(self, RecorderParameters)
-            self._reducer = Reducer(settings.crop, settings.thin)
+            self._reducer = Reducer(settings.crop, settings.thin, self.resolve_topic_name("points"))
             self._subscribe(settings)
         except (ValueError, ImportError) as error:
             self.get_logger().error(f"Cannot record: {error}")

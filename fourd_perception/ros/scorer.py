@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 
 from ..evaluation.report import headline, write_report
 from ..evaluation.scorecard import Scorecard
-from ..geometry.suitability import glance, guess_axes
+from ..front_end import upright_rotation
 from ..io.files import require_empty
 from ..io.labelled_bags import Truth, bag_recording
 from ..io.pointcloud import read_field, stamp_ns, to_ns
@@ -105,7 +105,8 @@ class Scorer:
                 continue
             if len(card.stamps) < len(self._player.sent_at) and len(self._player.source.topics) == 1:
                 card.step_ms.append(1e3 * (heard_at - self._player.sent_at[len(card.stamps)]))
-            card.axes = card.axes if card.snapshots else guess_axes(glance(frame.points))
+            if not card.snapshots:
+                card.upright = upright_rotation(frame, card.description)
             card.add_frame(frame, labels > 0, labels, read_field(cloud, "moving"), action)
 
     def _skip_to(self, stamp: int | None) -> Any:

@@ -14,13 +14,12 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from ..geometry import observation
+from .. import front_end
+from ..front_end import Accepted, FrontEnd, Sensing
 from ..geometry.suitability import UnsuitedError
-from ..intake import Intake
 from ..io.files import atomically
 from ..io.recording import Frame, Recording
 from ..model.settings import NetworkSettings
-from ..stream import Stream
 from .datasets import Dataset
 from .pseudo_labels import with_pseudo_labels
 from .recipe import Recipe
@@ -28,6 +27,7 @@ from .records import IGNORE, frame_dtype
 from .teacher.images import Imager, project
 
 PIECE = 256  # frames read at once
+FRONT_END = "front_end.py", "mount.py", "stream.py"
 
 
 class Preparer:
@@ -40,7 +40,7 @@ class Preparer:
         image_size: int = 0,
     ) -> None:
         self.dataset, self.range_m, self.views, self.image_size = dataset, range_m, views, image_size
-        self.observer = network.observer()
+        self.network = network
 
     @classmethod
     def for_training(cls, dataset: Dataset, recipe: Recipe) -> "Preparer":
@@ -49,8 +49,10 @@ class Preparer:
 
     def cached(self, cache: Path, share: slice = slice(None)) -> list[Path]:
         """The prepared recordings' files. Several processes can each fill a `share` of the cache."""
-        sources = [*sorted(Path(observation.__file__).parent.glob("*.py")), Path(__file__)]
-        settings = self.dataset.source, vars(self.observer), self.range_m, self.views, self.image_size
+        package, network = Path(front_end.__file__).parent, self.network
+        sources = [*sorted(package.glob("geometry/*.py")), *(package / name for name in FRONT_END), Path(__file__)]
+        sampling = network.sampling, network.levelling, network.candidates, network.samples
+        settings = self.dataset.source, sampling, self.range_m, self.views, self.image_size
         key = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + repr(settings).encode())
         (folder := cache / key.hexdigest()[:12]).mkdir(parents=True, exist_ok=True)
         jobs = [(recording, folder / f"{recording.name}.npy") for recording in self.dataset.recordings[share]]
@@ -73,54 +75,50 @@ class Preparer:
 
     @torch.inference_mode()
     def _observe(self, recording: Recording) -> Iterator[np.ndarray]:
-        dataset, observer, rng = self.dataset, self.observer, np.random.default_rng(zlib.crc32(recording.name.encode()))
-        intake = Intake(dataset.axes, self.range_m, dataset.forward_view, dataset.sensor_axes)
+        dataset, rng = self.dataset, np.random.default_rng(zlib.crc32(recording.name.encode()))
+        front = FrontEnd(self.network, Sensing(dataset.axes, self.range_m, dataset.forward_view), dataset.sensor_axes)
+        sampler, samples = self.network.sampler(), self.network.samples
         # The first view is the frame as it is. Each other one stands for a noisier, coarser sensor.
         others = 0 if recording.synthetic else self.views - 1
         sensors = [(0.0, 1.0)] + [(rng.uniform(0, 0.003), rng.uniform(0.2, 1)) for _ in range(others)]
-        stream: Stream | None = None
-        imager, began_s, faults = None, 0.0, Counter[str]()
-        for frame in recording.frames():
-            try:
-                cloud = intake.check(frame if dataset.clips or dataset.posed else replace(frame, pose=None), not stream)
-                if cloud.mismatch:
-                    raise UnsuitedError(cloud.mismatch)
-                if stream and stream.break_before(frame.stamp_ns, cloud.pose):
-                    began_s += stream.seconds(stream.last_ns) + 1
-                    stream = None
-            except ValueError as error:
-                faults[frame.fault or str(error)] += 1
-                continue  # The live step skips such a frame too.
-            if stream is None:
-                stream, odometry = (
-                    Stream(observer, frame.stamp_ns, frame.stamp_ns),
-                    observer.initial(torch.device("cpu")),
-                )
-            pose, given = stream.locate(frame.stamp_ns, cloud.pose), cloud.pose is not None
-            points, rows = stream.deskew(cloud.valid, cloud.times, frame.stamp_ns, pose)
-            views = np.zeros(len(sensors), frame_dtype(observer.samples, self.image_size))
+        imager, began_s, last_s = None, 0.0, 0.0
+        for cloud in self._accepted(front, recording):
+            began_s = last_s + 1 if cloud.new_stream else began_s
+            frame, seen = cloud.frame, front.observe(cloud)
+            points, rows = seen.valid
+            views = np.zeros(len(sensors), frame_dtype(samples, self.image_size))
             if self.image_size:
                 imager = imager or Imager(points, dataset.axes, self.image_size)
-                views["image"], camera = imager.capture(frame, points, intake.rotation)
+                views["image"], camera = imager.capture(frame, points, seen.rotation)
             for view, (noise, density) in zip(views, sensors, strict=True):
-                seen, kept = _degraded(points, noise, max(density, observer.samples / len(points)), rng)
-                (picked, candidates, _), pose, given = stream.pick(seen, frame.stamp_ns, pose, given)
-                sample, tracked = observer.observe(torch.from_numpy(candidates), odometry, torch.tensor(pose), given)
-                odometry = odometry if noise else tracked
-                pose, given, chosen = odometry.pose.numpy(), True, kept[picked[sample.indices.numpy()]]
-                view["surface"], view["pose"] = sample.surface.numpy(), pose
-                _copy_truth(frame, rows[chosen], intake.rotation, view)
+                degraded, kept = _degraded(points, noise, max(density, samples / len(points)), rng)
+                picks = front.pick_again(degraded, cloud, seen) if noise else seen.picks
+                sample = sampler.sample(torch.from_numpy(picks.candidates))
+                chosen = kept[picks.rows[sample.indices.numpy()]]
+                view["surface"] = sample.surface.numpy()
+                _copy_truth(frame, rows[chosen], seen.rotation, view)
                 if self.image_size:
                     view["pixel"] = project(points[chosen], camera)
-            stream.advance(frame.stamp_ns, pose)
-            views["time"] = began_s + stream.seconds(frame.stamp_ns)
+            views["pose"], views["chain"], views["onset"] = seen.pose, seen.chain, frame.onset
+            views["time"] = last_s = began_s + seen.time
             views["action"] = IGNORE if frame.action is None else dataset.action_classes.index(frame.action)
-            views["onset"] = frame.onset
             yield views
-        if stream is None:
-            raise ValueError(
-                f"{recording.name} has no frame that can be used: {max(faults, key=faults.__getitem__, default='')}"
-            )
+
+    def _accepted(self, front: FrontEnd, recording: Recording) -> Iterator[Accepted]:
+        """The frames that the live step would label. Raises if there are none."""
+        faults, posed = Counter[str](), self.dataset.clips or self.dataset.posed
+        for frame in recording.frames():
+            try:
+                cloud = front.accept(frame if posed else replace(frame, pose=None))
+                if cloud.mismatch:
+                    raise UnsuitedError(cloud.mismatch)
+            except ValueError as error:
+                faults[str(error)] += 1
+                continue
+            yield cloud
+        if front.stream is None:
+            cause = max(faults, key=faults.__getitem__, default="")
+            raise ValueError(f"{recording.name} has no frame that can be used: {cause}")
 
 
 def open_clip(path: Path) -> np.ndarray:

@@ -10,7 +10,7 @@ IGNORE = -1
 
 
 def frame_dtype(samples: int, image_size: int | None) -> np.dtype:
-    fields: list[tuple] = [("pose", "f8", (4, 4)), ("time", "f8"), ("action", "i2"), ("onset", "?")]
+    fields: list[tuple] = [("pose", "f8", (4, 4)), ("time", "f8"), ("chain", "i4"), ("action", "i2"), ("onset", "?")]
     fields += [("surface", "f2", (samples, 6)), ("velocity", "f2", (samples, 3)), ("label", "u1", (samples,))]
     fields += [("moving", "i1", (samples,))]  # for points whose velocity is unknown
     if image_size:
@@ -23,4 +23,4 @@ def to_tensors(records: np.ndarray, device: torch.device) -> dict[str, Tensor]:
 
 
 def frames_of(batch: dict[str, Tensor]) -> Frames:
-    return Frames(batch["surface"].float(), batch["pose"], batch["time"])
+    return Frames(batch["surface"].float(), batch["pose"], batch["time"], batch["chain"])

@@ -169,7 +169,6 @@ def test_a_late_consumer_gets_the_recent_segments_even_after_a_cleanup(probe, st
     assert plain == []  # A consumer that did not ask for the past is not made to act on it.
 
 
-@pytest.mark.xfail(strict=True, reason="Stream.break_before still ends a stream at any gap of over a second")
 def test_a_sensor_at_1_hz_that_loses_a_cloud_keeps_its_stream(probe, start_node, frames):
     start_node(input_timeout=NodeParameters().input_timeout)
     probe.listen("action")

@@ -18,11 +18,21 @@ def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
 
 
 def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None) -> Tensor:
+    return torch.from_numpy(
+        _nearest(_array(queries), _array(points), count, None if patches is None else _array(patches))
+    )
+
+
+def nearest_rows(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """For each of the (Q, 3) queries, the row of the nearest of the (N, 3) points. Both are float32 arrays."""
+    return _nearest(np.ascontiguousarray(queries)[None], np.ascontiguousarray(points)[None], 1, None)[0, :, 0]
+
+
+def _nearest(queries: np.ndarray, points: np.ndarray, count: int, patches: np.ndarray | None) -> np.ndarray:
     if patches is None and points.shape[1] <= FEW_POINTS:
-        return torch.from_numpy(_nearest_of_few(_array(queries), _array(points.mT), count))
-    planes = np.empty((len(points), 0, 4), np.float32) if patches is None else _array(patches)
-    found = cpu_search.nearest(_array(queries), _array(points), planes, count, index_bits(points.shape[1]))
-    return torch.from_numpy(found)
+        return _nearest_of_few(queries, np.ascontiguousarray(points.transpose(0, 2, 1)), count)
+    planes = np.empty((len(points), 0, 4), np.float32) if patches is None else patches
+    return cpu_search.nearest(queries, points, planes, count, index_bits(points.shape[1]))
 
 
 def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:

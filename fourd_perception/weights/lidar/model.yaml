@@ -1,4 +1,4 @@
-format_version: 2
+format_version: 3
 name: lidar
 point_classes:
   unlabelled: '#000000'
@@ -23,6 +23,7 @@ training_data: SemanticKITTI (Behley et al., 2019; Geiger et al., 2012), sequenc
 network:
   backbone: scan
   sampling: voxels
+  levelling: full
   candidates: 12288
   samples: 12288
   anchors: 192

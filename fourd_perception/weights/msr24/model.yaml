@@ -1,4 +1,4 @@
-format_version: 2
+format_version: 3
 name: msr24
 point_classes:
   unlabelled: '#808080'
@@ -35,6 +35,7 @@ training_data: MSR-Action3D (Li, Zhang and Liu, 2010), subjects 1, 2, 3, 4, 5; r
   use only
 network:
   backbone: p4transformer
+  levelling: full
   candidates: 2048
   samples: 512
   anchors: 48

@@ -1,4 +1,4 @@
-format_version: 2
+format_version: 3
 name: people
 point_classes:
   unlabelled: '#000000'
@@ -44,6 +44,7 @@ training_data: MSR-Action3D (Li, Zhang and Liu, 2010), subjects 1, 2, 3, 4, 5; r
 network:
   backbone: p4transformer
   sampling: change
+  levelling: full
   candidates: 2048
   samples: 640
   anchors: 56

@@ -1,4 +1,4 @@
-format_version: 2
+format_version: 3
 name: tabletop
 point_classes:
   unlabelled: '#000000'
@@ -32,6 +32,7 @@ clip_frames: null
 training_data: 'Simulated: 450 tabletop episodes, from seed 1000000'
 network:
   backbone: p4transformer
+  levelling: roll
   candidates: 4096
   samples: 512
   anchors: 64
