@@ -111,8 +111,10 @@ class FrontEnd:
             from_model = box.from_sensor @ homogeneous(mount.to_model.T)
             valid = _keep(valid, ~box._replace(from_sensor=from_model).contains(valid.points))
         times = None if frame.times is None else checked_times(frame.times, len(frame.points), valid.rows)
-        warning = suitability.mostly_out_of_range(few, *self.sensing.range_m)
-        return Accepted(frame, new_stream, mount, valid, times, lone, mismatch or ASKEW * mount.askew, warning)
+        warning = suitability.mostly_out_of_range(few, *self.sensing.range_m) or mount.doubt
+        return Accepted(
+            frame, new_stream, mount, valid, times, lone, mismatch or (ASKEW if mount.askew else ""), warning
+        )
 
     def observe(self, cloud: Accepted) -> Observation:
         """Take an accepted frame into the stream."""
@@ -183,11 +185,14 @@ class FrontEnd:
             automatic = self._axes == "auto" and len(few) > 0
             mount = Mount(suitability.guess_axes(few) if automatic else mount.axes, self.sensing.axes)
         time = 0.0 if fresh or not self.stream else self.stream.seconds(frame.stamp_ns)
+        levelling, far = self.settings.levelling, self.sensing.range_m[1]
+        use_floor = levelling != "none" and not lone
         if frame.up is not None:
-            mount = mount.with_given_up(frame.up)
-        elif self.settings.levelling != "none" and not lone and mount.wants_floor(time):
-            mount = mount.with_floor(frame.points, self.sensing.range_m[1], frame.pose, time, self.settings.levelling)
-        return mount.levelled(self.settings.levelling)
+            newly_given, mount = mount.source != "given", mount.with_given_up(frame.up)
+            mount = mount.checked_by_floor(frame.points, far) if newly_given and use_floor else mount
+        elif use_floor and mount.wants_floor(time):
+            mount = mount.with_floor(frame.points, far, frame.pose, time, levelling)
+        return mount.levelled(levelling)
 
     def _begin_stream(self, cloud: Accepted) -> Stream:
         header = cloud.frame.header

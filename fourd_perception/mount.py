@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .geometry.cloud import axes_rotation, subsample
-from .geometry.floor import find_floor
+from .geometry.floor import Floor, find_floor
 from .geometry.levelling import CAMERA_TILTS, LIDAR_TILTS, UP, Levelling, level_rotation
 from .geometry.rigid import homogeneous
 from .geometry.suitability import returns
@@ -14,6 +14,7 @@ from .geometry.suitability import returns
 FLOOR_POINTS = 4096
 FORWARD = np.array([1.0, 0.0, 0.0])
 USUAL_PITCHES = {"full": np.radians([25, -10]), "roll": np.radians([45, 0])}  # of a camera, downwards
+STEEPEST_FLOOR_DEG = 15
 RETRY_S = 2.0  # between searches for a floor that has not been found, doubling each time
 RECHECK_TILT = np.cos(np.radians(4))  # The floor is found afresh once odometry has tilted the sensor by this much.
 
@@ -31,6 +32,7 @@ class Mount:
     body_up: np.ndarray = field(default_factory=lambda: UP)  # against gravity, in body axes
     source: str = "assumed"  # where up comes from: given, floor, or assumed if the sensor is taken to be upright
     askew: bool = False  # Up is not known, and the scene does not look upright.
+    doubt: str = ""  # why an up that was given may be wrong
     level: np.ndarray = field(default_factory=lambda: np.eye(3))  # the levelling rotation, in body axes
     _checked_up: np.ndarray = field(default_factory=lambda: UP)  # as it was when it was last given or looked for
     _retry_at: float = 0.0
@@ -85,15 +87,20 @@ class Mount:
         self, points: np.ndarray, far: float, pose: np.ndarray | None, time: float, levelling: Levelling
     ) -> "Mount":
         """Take up from the floor, if it shows among the cloud's points within `far` metres."""
-        probes = subsample(points, 4 * FLOOR_POINTS)
-        probes = probes[returns(probes)] @ self.to_body.T
-        probes = subsample(probes[np.linalg.norm(probes, axis=1) < far], FLOOR_POINTS)
-        floor = find_floor(probes, self._expected_ups(pose, levelling), FORWARD if self._is_camera else None)
+        floor = self._find_floor(points, far, self._expected_ups(pose, levelling))
         if floor.up is not None:
             return replace(self, body_up=floor.up, source="floor", askew=False, _checked_up=floor.up)
         # A stream that began well is not refused for what a later cloud happens to show.
         askew = floor.askew and levelling == "full" and time == 0
         return replace(self, askew=askew, _checked_up=self.body_up, _retry_at=time + max(RETRY_S, time))
+
+    def checked_by_floor(self, points: np.ndarray, far: float) -> "Mount":
+        """With a doubt, if the floor is far from level by the up that was given. TF is often a mere placeholder."""
+        normal = self._find_floor(points, far, [self.body_up]).up
+        degrees = 0.0 if normal is None else np.degrees(np.arccos(min(normal @ self.body_up, 1)))
+        if degrees < STEEPEST_FLOOR_DEG:
+            return self
+        return replace(self, doubt=f"the given up is {degrees:.0f} degrees from the floor's; check TF or extrinsics")
 
     def levelled(self, levelling: Levelling) -> "Mount":
         level = level_rotation(self.body_up, levelling, self.level, CAMERA_TILTS if self._is_camera else LIDAR_TILTS)
@@ -102,6 +109,12 @@ class Mount:
     @property
     def _is_camera(self) -> bool:
         return self.model_axes == "optical"
+
+    def _find_floor(self, points: np.ndarray, far: float, expected: list[np.ndarray]) -> Floor:
+        probes = subsample(points, 4 * FLOOR_POINTS)
+        probes = probes[returns(probes)] @ self.to_body.T
+        probes = subsample(probes[np.linalg.norm(probes, axis=1) < far], FLOOR_POINTS)
+        return find_floor(probes, expected, FORWARD if self._is_camera else None)
 
     def _expected_ups(self, pose: np.ndarray | None, levelling: Levelling) -> list[np.ndarray]:
         if self.source != "assumed":

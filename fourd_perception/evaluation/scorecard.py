@@ -10,7 +10,7 @@ import numpy as np
 
 from ..clock import longest_gap_ns, usual_step_ns
 from ..geometry.cloud import axes_rotation, candidate_rows
-from ..io.labels import canonical
+from ..io.labels import class_named
 from ..io.recording import Frame
 from ..model.decoder import Segment
 from ..model.settings import Description
@@ -53,8 +53,8 @@ class Scorecard:
         self.point_counts = np.zeros((len(classes),) * 2, np.int64)
         self.moving_counts = np.zeros((2, 2), np.int64)
         # Truth is matched to the model's classes by name. One that the model lacks goes unscored.
-        numbers = {canonical(name): number for number, name in enumerate(classes)}
-        self._class_of = np.array([0, *(numbers.get(canonical(name), 0) for name in true_classes[1:]), 0])
+        matches = [class_named(name, classes) for name in true_classes[1:]]
+        self._class_of = np.array([0, *(classes.index(match) if match else 0 for match in matches), 0])
 
     def add_frame(
         self, frame: Frame, valid: np.ndarray, labels: np.ndarray, moving: np.ndarray, action: str | None

@@ -30,7 +30,7 @@ def write_scan_predictions(perceiver: Perceiver, folder: Path, out: Path, sequen
         perceiver.reset()
         frames = semantickitti.read(scans, settings, labelled=False)
         for scan, frame in zip(tqdm(scans, sequence.name, unit="scan", disable=None), frames, strict=True):
-            ids[perceiver.take(frame).labels].tofile(target / f"{scan.stem}.label")
+            (target / f"{scan.stem}.label").write_bytes(ids[perceiver.take(frame).labels].tobytes())
 
 
 def write_submission(perceiver: Perceiver, path: Path, out: Path) -> None:

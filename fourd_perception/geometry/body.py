@@ -17,7 +17,8 @@ RESEED_EVERY_S = 1.0
 MAX_MISSES = 2.5  # frames, lately, in which nothing was at an anchor
 MIN_EVIDENCE = 0.15  # metres by which a thing of the world would have moved off an anchor's surface
 # A person who follows the robot keeps their distance for a while too. What was there from the start needs less proof.
-MIN_AGE_S, MIN_AGE_OF_A_NEWCOMER_S = 0.5, 3.0
+MIN_AGE_S, MIN_AGE_OF_A_NEWCOMER_S = 1.0, 4.0
+MAX_SWAY, SWAY_TIME_S = 0.22, 3.0  # in voxels. A robot is rigid, and such a person is not.
 
 
 @dataclass
@@ -29,6 +30,7 @@ class _Anchors:
     due: np.ndarray  # the time from which each may be confirmed
     original: np.ndarray  # seeded by the first cloud
     misses: np.ndarray
+    sway: np.ndarray  # the most that the surface around each has lately been off its place
     drift: np.ndarray  # (N, 3) how far a point of the world would have moved meanwhile
     confirmed: np.ndarray
 
@@ -81,7 +83,7 @@ class Body:
             self._anchors += self._seed(near, time, original=False)
         self._pose, self._time = pose, time
         anchors = self._anchors
-        suspected = anchors.original & (anchors.misses == 0)
+        suspected = anchors.original & (anchors.misses == 0) & (anchors.sway < 2 * MAX_SWAY)
         self.found, self._suspecting = bool(anchors.confirmed.any()), bool(moved and suspected.any())
         if self.found:
             self._confirmed = _voxels_around(anchors.points[anchors.confirmed] / self.voxel)
@@ -118,8 +120,8 @@ class Body:
             normals = fitted[0].numpy() * (roughness[0, :, None].numpy() < 0.08)
         due = time + (MIN_AGE_S if original else MIN_AGE_OF_A_NEWCOMER_S)
         return _Anchors(
-            points, normals, np.full(count, due), np.full(count, original), np.zeros(count), np.zeros((count, 3)),
-            np.zeros(count, bool),
+            points, normals, np.full(count, due), np.full(count, original), np.zeros(count), np.zeros(count),
+            np.zeros((count, 3)), np.zeros(count, bool),
         )  # fmt: skip
 
     def _check(self, anchors: _Anchors, near: np.ndarray, motion: np.ndarray, time: float) -> _Anchors:
@@ -127,8 +129,11 @@ class Body:
         stays = np.zeros(len(anchors.points), bool)
         if len(near):
             offsets = near[nearest_rows(anchors.points, near)] - anchors.points
-            off_surface = np.abs(np.einsum("ij,ij->i", offsets, anchors.normals))
-            stays = (np.linalg.norm(offsets, axis=1) < self.voxel) & (off_surface < self.voxel / 2)
+            off_surface = np.einsum("ij,ij->i", offsets, anchors.normals)
+            stays = (np.linalg.norm(offsets, axis=1) < self.voxel) & (np.abs(off_surface) < self.voxel / 2)
+            # A sensor's noise averages out over a patch of anchors, and swaying does not.
+            sway = np.abs(off_surface.clip(-self.voxel, self.voxel)[_neighbours(anchors.points, 12)].mean(1))
+            anchors.sway = np.maximum(sway / self.voxel, anchors.sway * np.exp((self._time - time) / SWAY_TIME_S))
         anchors.misses = np.where(stays, (anchors.misses - 0.25).clip(0), anchors.misses + 1)
         anchors.drift += transformed(motion, anchors.points) - anchors.points
         anchors = anchors[anchors.misses < MAX_MISSES]
@@ -137,18 +142,23 @@ class Body:
         evidence = np.abs(np.einsum("ij,ij->i", anchors.drift, anchors.normals))
         needed = np.maximum(MIN_EVIDENCE, 0.5 * np.linalg.norm(anchors.drift, axis=1))
         ripe = (time >= anchors.due) & (anchors.misses < 1)
-        proven = anchors.confirmed | (ripe & (evidence > needed))
+        proven = anchors.confirmed | (ripe & (evidence > needed) & (anchors.sway < MAX_SWAY))
         if proven.sum() >= 4 and (ripe & ~anchors.confirmed).any():
             part = self._connected_parts(anchors.points)
             proofs, sizes = np.bincount(part, proven)[part], np.bincount(part)[part]
-            anchors.confirmed |= ripe & (proofs >= np.maximum(4, 0.08 * sizes))
+            doubts = np.bincount(part, (evidence > needed) & ~proven & ripe)[part]
+            anchors.confirmed |= ripe & (proofs >= np.maximum(np.maximum(4, 0.08 * sizes), 2 * doubts))
         return anchors
 
     def _connected_parts(self, points: np.ndarray) -> np.ndarray:
-        cloud = torch.from_numpy(points)[None]
-        around = nearest(cloud, cloud, min(8, len(points)))[0].numpy()
+        around = _neighbours(points, 8)
         close = np.linalg.norm(points[around] - points[:, None], axis=2) < 3 * self.voxel
         return connect(torch.from_numpy(np.where(close, around, np.arange(len(points))[:, None]))).numpy()
+
+
+def _neighbours(points: np.ndarray, count: int) -> np.ndarray:
+    cloud = torch.from_numpy(points)[None]
+    return nearest(cloud, cloud, min(count, len(points)))[0].numpy()
 
 
 @fast

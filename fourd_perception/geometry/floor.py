@@ -68,7 +68,7 @@ def find_floor(points: np.ndarray, expected: Sequence[np.ndarray], sight: np.nda
         return Floor(up, False)
     oblique = min(_oblique_share(floors, direction, 25) for direction in expected)
     mostly_oblique = oblique > max(0.3, sum(plane.share for plane in floors) / 2)
-    return Floor(None, mostly_oblique and usual_range > CLOSE_UP)
+    return Floor(None, bool(mostly_oblique and usual_range > CLOSE_UP))
 
 
 def _more_floor_than_wall(plane: _Plane, expected: Sequence[np.ndarray]) -> bool:

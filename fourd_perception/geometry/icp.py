@@ -28,7 +28,7 @@ class Registration(NamedTuple):
     transform: np.ndarray  # (4, 4) from the source's frame to the target's
     fit: np.ndarray  # (K,) for each source surfel, from 0 for an outlier to 1
     visibility: np.ndarray  # (K,) OUT_OF_VIEW, HIDDEN or VISIBLE in the target
-    information: np.ndarray  # (6, 6) the inverse covariance of the transform: translation, then rotation
+    information: np.ndarray  # (6, 6) that one surfel gives of the transform: translation, then rotation
 
 
 def register(
@@ -54,15 +54,16 @@ def register(
                 scale * ranges, size,
             )  # fmt: skip
             inliers = fit @ (weights * (visibility == VISIBLE))
+            floor = settings.floor * inliers + settings.noise_floor * discord + 1e-6
             if not refine:
                 break
-            step = _solve(system[:6] / (settings.floor * inliers + settings.noise_floor * discord + 1e-6))
+            step = _solve(system[:6] / floor)
             transform = _step_transform(step, size) @ transform
             stride = float(np.linalg.norm(step)) * LEVER / size
             unsearched += stride
             if stride < scale / 8:
                 break
-    return Registration(transform, fit, visibility, _information(system, inliers, size))
+    return Registration(transform, fit, visibility, _information(system, inliers, discord, size))
 
 
 @fast
@@ -135,8 +136,8 @@ def _step_transform(step: np.ndarray, size: float) -> np.ndarray:
     return transform
 
 
-def _information(system: np.ndarray, inliers: float, size: float) -> np.ndarray:
-    """In metres and radians."""
-    to_step = np.diag([1, 1, 1, size, size, size])
-    variance = system[6, 6] / (inliers + 1e-9) + 1e-8
-    return to_step.T @ system[:6, :6] @ to_step / ((inliers + 1e-9) * variance)
+def _information(system: np.ndarray, inliers: float, discord: float, size: float) -> np.ndarray:
+    """Of one independent surfel, in metres and radians. What the normals' noise alone would give does not count."""
+    strengths, directions = np.linalg.eigh(system[:6, :6])
+    directions[3:] *= size
+    return directions * (strengths - 0.7 * discord).clip(0) @ directions.T / (system[6, 6] + 1e-8 * inliers + 1e-12)

@@ -22,6 +22,7 @@ FIRST_AGREEMENT = 0.55  # what is taken as usual until it has been measured; fol
 COASTING_SPEED = 2.0  # m/s
 RESTING_SPEED, REST_MEMORY_S = 0.03, 1.0  # m/s and rad/s; how long a place of rest stays a hypothesis
 EVIDENCE_TO_MOVE = 3.0
+MAX_DRAG = 0.12  # radians by which passers-by might turn the best fit
 INDEPENDENT_SURFELS = 20  # A cloud's errors are shared by its neighbouring surfels, so it holds few independent ones.
 MAX_SPIN = 3.0  # radians a second that the wide search allows for
 
@@ -142,8 +143,10 @@ class Odometry:
                 if _support(source, found) > 1.05 * _support(source, best):
                     best, agreement = found, _agreement(source, found)
 
-        if settings.holds_still and time - self.rest_time < REST_MEMORY_S:
-            resting = register(source, surfels, inverse(self.rest_pose) @ self.key.pose, settings.icp, refine=False)
+        at_rest = inverse(self.rest_pose) @ self.key.pose
+        turned = np.linalg.norm(twist_of(inverse(at_rest) @ best.transform)[3:])
+        if settings.holds_still and time - self.rest_time < REST_MEMORY_S and turned < MAX_DRAG:
+            resting = register(source, surfels, at_rest, settings.icp, refine=False)
             if not _outweighs(source, best, resting):
                 return resting, max(agreement, _agreement(source, resting)), True
         return best, agreement, False
@@ -168,7 +171,8 @@ def _agreement(source: Surfels, found: Registration) -> float:
 
 def _outweighs(source: Surfels, moved: Registration, resting: Registration) -> bool:
     """Whether far more surfels gain by the motion than lose, as noise and passers-by pull the best fit about."""
-    votes = np.sqrt(source.weights) * source.trust**2 * (resting.visibility == VISIBLE)
+    # Near surfels are measured best, but are the likeliest to be passers-by, so they get no extra say.
+    votes = np.minimum(source.weights, np.median(source.weights)) * source.trust**2 * (resting.visibility == VISIBLE)
     gain, loss = votes @ (moved.fit - resting.fit).clip(0), votes @ (resting.fit - moved.fit).clip(0)
     return bool(gain > EVIDENCE_TO_MOVE * loss or gain > max(loss, 0.15 * votes.sum()))
 

@@ -7,13 +7,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import scores
+from helpers import posed, scores
 
 pytest.importorskip("ros2launch", reason="ROS 2 from PyPI has no `ros2 launch`")
 
+from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
+from sensor_msgs.msg import PointCloud2
+
+from fourd_perception.io.pointcloud import read_field
+from fourd_perception.ros.outputs import LATCHED
+from fourd_perception.training.datasets import semantickitti
+from fourd_perception.training.recipe import DataSettings
 
 LAUNCH = Path(__file__).parents[2] / "launch"
 ROS2_LAUNCH = [sys.executable, shutil.which("ros2"), "launch"]
@@ -178,3 +186,46 @@ def test_the_launch_files_need_nothing_from_pip():
 def test_the_arguments_are_listed(launch):
     assert launch("fourd_perception", "replay.launch.py", "--show-args").wait(60) == 0
     assert all(f"'{name}':" in log() for name in ("namespace", "name", "params_file", "bag", "model", "rviz"))
+
+
+ROBOT = f"""
+<launch>
+  <arg name="model" default="robot.urdf"/>
+  <include file="{LAUNCH}/online.launch.py">
+    <arg name="namespace" value="roof"/>
+    <arg name="model" value="lidar"/>
+    <arg name="topic" value="/lidar/points"/>
+    <arg name="input_timeout" value="600"/>
+  </include>
+</launch>
+"""
+
+
+def test_an_included_node_labels_real_scans_from_an_inverted_mount_as_well_as_upright(probe, launch, real):
+    settings = DataSettings(name="semantickitti", classes=6, test=(7,))
+    scans = list(semantickitti.open_split(real("semantickitti"), settings, "test").recordings[0].frames())[:5]
+    Path("robot.launch.xml").write_text(ROBOT)
+    launch("robot.launch.xml")
+    mounts = {"upright": posed(z=1.7), "inverted": posed(z=1.7, rpy=(180, 0, 0))}
+    links = probe.sensors.tf("base_link", "upright", mounts["upright"])
+    links.transforms += probe.sensors.tf("base_link", "inverted", mounts["inverted"]).transforms
+    probe.advertise(links, "/tf_static", LATCHED).publish(links)
+    clouds, paths = [], []
+    probe.node.create_subscription(PointCloud2, "/roof/fourd_perception/labeled_cloud", clouds.append, 10)
+    probe.node.create_subscription(Odometry, "/roof/fourd_perception/odometry", paths.append, 10)
+    probe.connect(topic="/lidar/points")
+
+    right = {}
+    for name, mount in mounts.items():
+        hits = []
+        for scan in scans:
+            probe.publisher.publish(probe.sensors.points(scan.points @ mount[:3, :3], 10**9 + scan.stamp_ns, name))
+            labels = read_field(probe.until(lambda: clouds).pop(), "label")
+            hits.append((labels == scan.labels)[scan.labels > 0])
+        right[name] = np.concatenate(hits).mean()
+    print(right)
+    assert right["inverted"] > 0.99 * right["upright"] > 0.9
+    _, values = probe.status(lambda status, values: values.get("processed") == "10")
+    assert (values["up_from"], values["odometry"]) == ("given", "ok")
+    assert 0 < float(values["position_sigma_m"]) < 0.2
+    assert 0 < paths[-1].pose.covariance[0] < 0.2**2
