@@ -141,7 +141,11 @@ def _parser() -> argparse.ArgumentParser:
     add = command(commands.bench, "")
     add("--out", type=Path, metavar="DIR", help="a new folder for bench.json and bench.md")
     add(
-        "--only", nargs="+", default=[], metavar="PART", help="step, baseline, replay, node, recorder, workflow, motion"
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="PART",
+        help="step, baseline, replay, node, recorder, workflow, motion, gpu",
     )
     add("--models", nargs="+", default=[], metavar="MODEL", help="default: every shipped one")
     add("--data", type=Path, metavar="DIR", help="real data too: a folder of data sets, as FOURD_DATA")

@@ -1,5 +1,6 @@
 """The fixed-shape part of a step: state in, state out. On CUDA it is captured once and replayed as one graph."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -72,7 +73,9 @@ class Engine:
     """Holds the inputs and the state at fixed addresses, as a graph needs. The CPU takes the same path, uncaptured."""
 
     def __init__(self, network: Network, device: torch.device) -> None:
-        self.network, self.device = network.to(device), device
+        # A GPU gets a copy, as weights cannot be fetched back from one that has failed.
+        self.network = (network if device.type == "cpu" else copy.deepcopy(network)).to(device)
+        self.device = device
         self.eager, settings = False, network.settings  # An eager engine leaves its graph unused, to compare.
         self._initial = self.network.initial_state(1)
         self.state = map_tensors(torch.clone, self._initial)
@@ -80,7 +83,7 @@ class Engine:
         self._inputs = self._staged
         self._graph: tuple[torch.cuda.CUDAGraph, Outputs] | None = None
         if device.type == "cuda":
-            self._staged = map_tensors(Tensor.pin_memory, self._staged)
+            # The staged inputs are not pinned: freeing pinned memory after a lasting CUDA error can abort the process.
             self._inputs = map_tensors(lambda staged: staged.to(device), self._staged)
             with torch.cuda.device(device):
                 self._graph = self._capture()
@@ -88,7 +91,7 @@ class Engine:
 
     @torch.inference_mode()
     def run(self, seen: Observation, on_sample: OnSample = id) -> Outputs:
-        """The outputs hold until the next run. Read `summary` before then: that waits for the staged copies.
+        """The outputs hold until the next run.
 
         On a CPU, `on_sample` is given the outputs' surface as soon as it is known.
         """
@@ -129,7 +132,8 @@ class Engine:
                 self._advance_in_place()
         torch.cuda.current_stream().wait_stream(stream)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        # If capture fails, `torch.cuda.graph` leaves its stream current. The outer block puts the caller's back.
+        with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             outputs = self._advance_in_place()
         return graph, outputs
 

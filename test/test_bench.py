@@ -2,7 +2,11 @@
 
 import json
 
+import torch
 from helpers import fourd
+
+from fourd_perception.benchmark import gpu, run
+from fourd_perception.benchmark.measures import Options
 
 
 def test_a_quick_run_tabulates_each_part(tmp_path):
@@ -14,3 +18,29 @@ def test_a_quick_run_tabulates_each_part(tmp_path):
     assert all(f"## {part}" in page for part in parts)
     assert {"median ms", "99th ms", "host MB", "ICP", "network"} <= set(results["step"][0])
     assert any("pptr" in row["baseline"] for row in results["baseline"])
+
+
+def test_the_gpu_part_says_when_there_is_no_gpu(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert fourd("bench", "--only", "gpu") == 0
+    assert "sees no GPU" in capsys.readouterr().out
+
+
+def test_the_cpu_passes_the_gpus_checks():
+    tables = run.gpu_tables(Options(["tabletop", "lidar"], "cpu", None, quick=True))
+    assert [row["result"] for rows in tables.values() for row in rows] == ["passed"] * 10
+    assert {"labels off, %", "graph ms", "eager ms", "CPU ms", "host MB"} <= set(tables["steps"][0])
+    assert all(row["frames a second"] > 0 for row in tables["training"])
+
+
+def test_a_check_that_fails_is_tabulated_and_fails_the_command(monkeypatch, tmp_path, capsys):
+    def out_of_memory(*arguments):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(gpu, "_steps", out_of_memory)
+    monkeypatch.setattr(run, "gpu_tables", lambda options: {"steps": list(gpu.steps_rows(options))})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "a stand-in")
+    assert fourd("bench", "--only", "gpu", "--models", "people", "lidar", "--out", tmp_path) == 1
+    assert "| lidar | FAILED: CUDA out of memory |" in (tmp_path / "bench.md").read_text()
+    assert "2 of the GPU's checks failed" in capsys.readouterr().err

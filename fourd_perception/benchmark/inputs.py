@@ -27,10 +27,10 @@ class Input(NamedTuple):
     read: Callable[[], Iterable[Frame]]
     rate_hz: float
 
-    def clouds(self) -> list[np.ndarray]:
+    def clouds(self, most: int = 30) -> list[np.ndarray]:
         frames = iter(self.read())
         first = next(frames).points
-        rest = itertools.islice(frames, 3 if len(first) > 10**6 else 29)
+        rest = itertools.islice(frames, 3 if len(first) > 10**6 else most - 1)
         return [np.ascontiguousarray(points) for points in (first, *(frame.points for frame in rest))]
 
     def stamp_ns(self, index: int) -> int:

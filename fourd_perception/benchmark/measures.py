@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Row = dict[str, Any]
+PASSED, FAILED = "passed", "FAILED"  # how the `result` of a row that checks something begins
 
 
 class Options(NamedTuple):

@@ -7,24 +7,25 @@ import multiprocessing
 import os
 import platform
 import re
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
 from ..io.files import require_empty
-from .measures import Options, Row
+from .measures import FAILED, Options, Row
 
 # The module of each part's `<part>_rows`, and whether it runs once for each model.
 PARTS = {
     "step": ("benchmark.step", True), "baseline": ("benchmark.baselines", False), "replay": ("benchmark.step", True),
     "node": ("ros.bench", True), "recorder": ("ros.bench", False), "workflow": ("benchmark.workflow", False),
-    "motion": ("benchmark.motion", False),
+    "motion": ("benchmark.motion", False), "gpu": ("benchmark.gpu", False),
 }  # fmt: skip
+GPU_TABLES = "kernels", "steps", "training"  # The part `gpu` has a `<table>_rows` for each.
 
 
 def run(options: Options, only: list[str], out: Path | None) -> None:
     import torch
 
-    from ..devices import choose_device
+    from ..devices import requested_device
     from ..model.folder import shipped_names
 
     if unknown := set(only) - set(PARTS):
@@ -32,19 +33,27 @@ def run(options: Options, only: list[str], out: Path | None) -> None:
     if out:
         require_empty(out)
     device, cpu = (
-        choose_device(options.device),
+        requested_device(options.device),
         re.search("model name.*: (.*)", Path("/proc/cpuinfo").read_text("utf-8")),
     )
     machine = (
         f"{cpu[1] if cpu else platform.machine()}, {len(os.sched_getaffinity(0))} cores, PyTorch {torch.__version__}"
     )
     machine += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU used"
+    failures = 0
     print(text := machine + "\n")
     results: dict[str, object] = {"machine": machine}
     for part in only or PARTS:
         module, each_model = PARTS[part]
         if module.startswith("ros") and not importlib.util.find_spec("rclpy"):
             section = f"## {part}\n\nNot run: it needs ROS 2.\n"
+        elif part == "gpu" and device.type != "cuda":
+            cause = "--device is cpu" if options.device == "cpu" else f"PyTorch {torch.__version__} sees no GPU"
+            section = f"## {part}\n\nNot run: {cause}.\n"
+        elif part == "gpu":
+            tables = results[part] = gpu_tables(options)
+            failures = sum(row["result"].startswith(FAILED) for rows in tables.values() for row in rows)
+            section = "\n".join(f"## {part}: {name}\n\n{_table(rows)}\n" for name, rows in tables.items())
         else:
             jobs = [(model, options) for model in options.models or shipped_names()] if each_model else [(options,)]
             rows = results[part] = [row for job in jobs for row in _apart(module, part, job)]
@@ -55,6 +64,19 @@ def run(options: Options, only: list[str], out: Path | None) -> None:
         out.mkdir(parents=True, exist_ok=True)
         (out / "bench.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
         (out / "bench.md").write_text(text, encoding="utf-8")
+    if failures:
+        raise ValueError(f"{failures} of the GPU's checks failed")
+
+
+def gpu_tables(options: Options) -> dict[str, list[Row]]:
+    """Each table has a process of its own, as a lasting CUDA error spoils all that follows it."""
+    tables = {}
+    for name in GPU_TABLES:
+        try:
+            tables[name] = _apart(PARTS["gpu"][0], name, (options,))
+        except BrokenExecutor:
+            tables[name] = [{"result": f"{FAILED}: its process crashed"}]
+    return tables
 
 
 def _apart(module: str, part: str, arguments: tuple) -> list[Row]:

@@ -68,13 +68,16 @@ def time_steps(perceiver: Perceiver, source: Input, clouds: list[np.ndarray], op
 @contextlib.contextmanager
 def _stages(perceiver: Perceiver) -> Iterator[dict[str, list[float]]]:
     times: dict[str, list[float]] = defaultdict(list)
-    wait = torch.cuda.synchronize if perceiver.device.type == "cuda" else lambda: None
     sampler = SAMPLERS[perceiver.network.settings.sampling]
     stages = {
         "check": (FrontEnd, "accept"), "draw": (sampler, "draw"), "ICP": (FrontEnd, "_track"),
         "focus": (sampler, "focus"), "sample": (sampler, "sample"), "network": (perceiver.network, "forward"),
         "carry back": (Carrier, "finish"),
     }  # fmt: skip
+
+    def wait() -> None:
+        if perceiver.device.type == "cuda":
+            torch.cuda.synchronize(perceiver.device)
 
     def watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:

@@ -1,7 +1,6 @@
 """Sampling and neighbour search over batches of clouds, on whichever device holds them."""
 
 import functools
-import warnings
 from types import ModuleType
 
 import torch
@@ -84,14 +83,28 @@ def _kernels(points: Tensor, limit: int = MAX_POINTS) -> ModuleType:
 
 
 @functools.cache
-def _cuda_kernels(device: torch.device) -> ModuleType:
+def triton_fault(device: torch.device) -> str:
+    """Why this GPU must make do with the plain kernels; empty if it need not. Raises if it cannot run those either."""
+    cloud, patches = torch.zeros(1, 32, 3, device=device), torch.ones(1, 32, 4, device=device)
     try:
         from .kernels import gpu
 
-        cloud = torch.zeros(1, 32, 3, device=device)
-        gpu.nearest(cloud, cloud, 2, cloud)
-        gpu.farthest_points(cloud, cloud[..., 0], 2)
+        gpu.find_writable_folders()
+        gpu.nearest(cloud, cloud, 2, patches)
+        gpu.farthest_points(cloud, patches[..., 3], 2)
+    except torch.cuda.OutOfMemoryError:
+        raise  # It may pass, and so must not be remembered.
     except Exception as error:  # Triton fails in many ways: absent, no C compiler, an unsupported GPU.
-        warnings.warn(f"Triton cannot run here ({error}); using slower PyTorch kernels", stacklevel=1)
+        return (
+            "Triton cannot run here, so the GPU has only slower kernels. It needs a C compiler, Python.h and a folder "
+            f"to write to, and says: {' '.join(str(error).split())[:300]}"
+        )
+    return ""
+
+
+def _cuda_kernels(device: torch.device) -> ModuleType:
+    if triton_fault(device):
         return plain
+    from .kernels import gpu
+
     return gpu

@@ -74,19 +74,21 @@ def _move_as_wholes(moving: Tensor, surfaces: Tensor, ages: Tensor) -> tuple[Ten
     doubtful, most = moving > DOUBTFUL, len(moving) // MOVING_SHARE
     # If there are too many, as beside a passing lorry, the coarser ones stand for the rest.
     count, coarseness = known_count(doubtful), torch.linspace(2, 1, len(moving), device=moving.device)
-    rows = (doubtful * coarseness).topk(min(most, count + 24)).indices
+    # A GPU cannot know the count, and takes the most. With no ties, a CPU's rows are the first of those.
+    rows = (2 * doubtful + coarseness).topk(min(most, count + 24)).indices
     logits, surface = moving.index_select(0, rows), surfaces[0].index_select(0, rows)
     group = group_nearby(surface[:, :3].contiguous(), logits > DOUBTFUL)
     velocity = rigid_velocity(surface, group, surfaces[1:], ages[1:])
     total, size = group_sums(torch.stack([logits, torch.ones_like(logits)], 1), group).T
     # A group that fits the earlier scans where it stands is still, unless the network is very sure.
     verdict = (total - 2) / size - STILL_PENALTY * (velocity.norm(dim=-1) < STILL_SPEED)
-    stand_in = torch.zeros_like(moving, dtype=torch.int64).index_copy_(
-        0, rows, torch.arange(len(rows), device=rows.device)
-    )
     if count > most:
         stand_in = nearest(surfaces[:1, :, :3], surface[None, :, :3])[0, :, 0]
-    return torch.where(doubtful, verdict[stand_in], -10), velocity[stand_in]
+    else:
+        stand_in = torch.zeros_like(moving, dtype=torch.int64)
+    # A point that has a row stands for itself, even where another lies in the same place.
+    stand_in = stand_in.index_copy(0, rows, torch.arange(len(rows), device=rows.device))
+    return torch.where(doubtful, verdict[stand_in], -10), velocity[stand_in] * doubtful[:, None]
 
 
 class ScanBackbone(nn.Module):

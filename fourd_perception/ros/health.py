@@ -35,7 +35,7 @@ class Health:
         self.received = self.processed = self.skipped = self.rejected = 0
         self._done, self._losses = deque[tuple[float, float]](maxlen=512), Losses()
         self._arrived_at = self._skipped_at = self._rejected_at = self._warned_at = -RECENT_S
-        self._reason = self._mismatch = ""
+        self._reason = self._mismatch = self._failure = ""
         self._warnings: tuple[str, ...] = ()
         self._lost, self._lost_clouds, self._variances = False, 0, np.zeros(6)
 
@@ -47,6 +47,7 @@ class Health:
 
     def note_result(self, arrived: float, result: "Result") -> None:
         self.processed, self._mismatch = self.processed + 1, result.mismatch
+        self._failure = ""
         self._lost, self._variances = result.lost, result.pose_covariance.diagonal()
         self._lost_clouds += result.lost
         if result.warnings:
@@ -56,8 +57,14 @@ class Health:
     def note_rejection(self, reason: str) -> None:
         self.rejected, self._rejected_at, self._reason = self.rejected + 1, time.monotonic(), reason
 
+    def note_failure(self, failure: str) -> None:
+        """A fault of the node's own, and not of a cloud. It stands until a cloud is answered."""
+        self._failure = failure
+
     def verdict(self, explain_silence: Callable[[], str], notes: list[str]) -> tuple[bytes, str]:
         since, recent = time.monotonic() - RECENT_S, self._recent()
+        if self._failure:
+            return DiagnosticStatus.ERROR, self._failure
         if self._mismatch and recent:
             return DiagnosticStatus.ERROR, f"The model does not suit the input: {self._mismatch}"
         if self._rejected_at > since:

@@ -39,6 +39,7 @@ class PerceptionNode(LifecycleNode):
         self._segments = create_output(self, "action_segments")
         self._pipeline: Pipeline | None = None
         self._input: Inputs | None = None
+        self._worker: NewestWorker | None = None
         self._activity = contextlib.ExitStack()
         self._fault, self._active_since = "", 0.0
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -72,7 +73,9 @@ class PerceptionNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         pipeline = self._pipeline
         assert pipeline
-        worker = NewestWorker(lambda group, at: pipeline.process(lambda: inputs.assemble(group, at), at))
+        self._worker = worker = NewestWorker(
+            lambda group, at: pipeline.process(lambda: inputs.assemble(group, at), at), pipeline.report_failure
+        )
         self._activity.callback(pipeline.end_stream, "the node was stopped")
         self._activity.callback(worker.close)
 
@@ -126,7 +129,7 @@ class PerceptionNode(LifecycleNode):
         self._activity.close()
         if self._pipeline:
             self._pipeline.outputs.close()
-        self._pipeline = self._input = None
+        self._pipeline = self._input = self._worker = None
 
     def _reset(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._pipeline:
@@ -156,8 +159,13 @@ class PerceptionNode(LifecycleNode):
             self._diagnostics.publish(diagnosis(self, level, self._fault or "Not active", {}))
             return
         perceiver, health, sensor = self._pipeline.perceiver, self._pipeline.health, self._input.sensors[0]
-        level, message = health.verdict(sensor.explain_silence, self._input.notes)
+        notes = [*self._input.notes, perceiver.device_note] if perceiver.gpu_broken else self._input.notes
+        level, message = health.verdict(sensor.explain_silence, notes)
+        if self._worker and not self._worker.alive:
+            level, message = DiagnosticStatus.ERROR, "The worker thread has died; deactivate and activate the node"
+            self.get_logger().error(message, throttle_duration_sec=30)
         details = {"model": perceiver.description.name, "device": perceiver.device, "axes": perceiver.axes}
+        details |= {"device_note": perceiver.device_note}
         details |= {"up": np.round(perceiver.mount.up, 3).tolist(), "up_from": perceiver.mount.source}
         details |= {"stream_id": perceiver.stream_id, "last_reset": perceiver.last_break}
         self._diagnostics.publish(diagnosis(self, level, message, health.figures() | details, sensor.topic))

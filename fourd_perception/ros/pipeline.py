@@ -1,5 +1,6 @@
 """A configured node's work: clouds through the Perceiver and out to the publishers."""
 
+import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,12 +9,16 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
+from ..devices import DeviceError
 from ..io.assembly import Assembler
 from ..io.recording import Frame
 from ..perceiver import Perceiver, Segment
 from .health import Health
 from .outputs import Outputs
 from .parameters import NodeParameters
+
+# The node's own logger tells of the device. With no handler, Python's would print the same again.
+logging.getLogger(Perceiver.__module__).addHandler(logging.NullHandler())
 
 
 @dataclass
@@ -36,6 +41,8 @@ class Pipeline:
         self._lock = threading.RLock()
         self._header = Header()
         self._last_used_ns: int | None = None
+        self._device_note = ""
+        self._tell_of_device()
 
     def process(self, assemble: Callable[[], Frame], arrived: float) -> None:
         """Runs on the worker's thread, which no cloud may end."""
@@ -43,6 +50,7 @@ class Pipeline:
             frame = assemble()
             with self._lock:
                 result = self.perceiver.take(frame)
+                self._tell_of_device()
                 if result.mismatch:
                     self._warn(f"The model does not suit the input: {result.mismatch}")
                 else:
@@ -51,13 +59,20 @@ class Pipeline:
                 self.outputs.publish_result(frame, result)
             self.health.note_result(arrived, result)
         except Exception as error:
-            reason = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+            reason = str(error) if isinstance(error, ValueError | DeviceError) else f"{type(error).__name__}: {error}"
             self.health.note_rejection(reason)
-            self._warn(f"Dropped a cloud: {reason}")
+            if isinstance(error, DeviceError):
+                self._fail(f"{reason}. If this lasts, restart the node, or set device to auto or cpu")
+            else:
+                self._warn(f"Dropped a cloud: {reason}")
             with self._lock:
                 if not isinstance(error, ValueError):  # It may have struck half way through the state's update.
                     self.perceiver.end_stream(reason)
                 self._announce(self.perceiver.finished())
+
+    def report_failure(self, error: Exception) -> None:
+        """For what goes wrong even in dropping a cloud."""
+        self._fail(f"Cannot recover from a dropped cloud: {type(error).__name__}: {error}")
 
     def end_stream(self, cause: str) -> None:
         with self._lock:
@@ -82,6 +97,19 @@ class Pipeline:
             self._counters.stream_id = self.perceiver.stream_id
             self.outputs.publish_stream_id()
             self._node.get_logger().info(f"The stream ended: {self.perceiver.last_break}", throttle_duration_sec=2)
+
+    def _tell_of_device(self) -> None:
+        if self._device_note == self.perceiver.device_note:
+            return
+        self._device_note = self.perceiver.device_note
+        if self.perceiver.gpu_broken:
+            self._node.get_logger().warning(self._device_note)
+        else:
+            self._node.get_logger().info(self._device_note)
+
+    def _fail(self, failure: str) -> None:
+        self.health.note_failure(failure)
+        self._node.get_logger().error(failure, throttle_duration_sec=10)
 
     def _warn(self, text: str) -> None:
         self._node.get_logger().warning(text, throttle_duration_sec=2)

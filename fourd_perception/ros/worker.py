@@ -6,14 +6,22 @@ from collections.abc import Callable
 
 
 class NewestWorker:
-    """Handles clouds on its own thread. One that is still waiting when the next arrives is skipped."""
+    """Handles clouds on its own thread. One that is still waiting when the next arrives is skipped.
 
-    def __init__(self, handle: Callable[[list, float], None]) -> None:
+    What `handle` raises is passed to `report`, and the work goes on.
+    """
+
+    def __init__(self, handle: Callable[[list, float], None], report: Callable[[Exception], None]) -> None:
+        self._report = report
         self._handle, self._changed = handle, threading.Condition()
         self._waiting: tuple[list, float] | None = None
         self._closed = False
         self._thread = threading.Thread(target=self._work, name="perceiver")
         self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
 
     def offer(self, group: list) -> bool:
         """Returns whether it took the place of another."""
@@ -35,4 +43,7 @@ class NewestWorker:
                 job, self._waiting = self._waiting, None
             if job is None:
                 return
-            self._handle(*job)
+            try:
+                self._handle(*job)
+            except Exception as error:
+                self._report(error)

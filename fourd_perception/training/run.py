@@ -14,7 +14,7 @@ from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
 from ..allocator import keep_freed_memory
-from ..devices import choose_device
+from ..devices import CPU, choose_device, requested_device
 from ..io.files import atomically, require_empty
 from ..model.folder import load_model, save_model, shipped_names
 from .cache import Preparer
@@ -47,7 +47,7 @@ def train(
     describe(recipe, dataset)  # Whatever is wrong with the recipe should show before the slow part.
     if recipe.init:
         load_model(recipe.init)
-    accelerator = make_accelerator(recipe, choose_device(device), out)
+    accelerator = make_accelerator(recipe, training_device(device), out)
     main = accelerator.is_main_process
     if deadline and accelerator.num_processes > 1:
         raise ValueError("--minutes is for one process; under torchrun, set steps")
@@ -124,6 +124,13 @@ def _finish(trainer: Trainer, out: Path, deadline: float | None, cores: CoreShar
                     _write_checkpoint(out, checkpoint)
     waited = seconds_kept_waiting() - waited_before
     return Progress(trainer.step, steps, waited / (time.monotonic() - began))
+
+
+def training_device(name: str) -> torch.device:
+    """Under torchrun each process tries its own GPU, and none may turn to the CPU: the rest would wait for it."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and requested_device(name) != CPU:
+        return choose_device(f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}")
+    return choose_device(name)
 
 
 def make_accelerator(recipe: Recipe, device: torch.device, out: Path) -> Accelerator:

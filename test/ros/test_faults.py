@@ -1,6 +1,7 @@
 """Faults of time, transport and state, on the real node. After each it is right again, or says what is wrong."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
 from fourd_perception.io.pointcloud import read_field, stamp_ns, to_ns
@@ -21,15 +23,34 @@ from fourd_perception.simulation.renderer import placed
 SABOTAGE = """
 import torch
 from fourd_perception.engine import Engine
+WARM_UP = 4
 run, calls = Engine.run, []
 def sabotaged(self, *arguments):
     calls.append(None)
-    if len(calls) == 12:
-        self.state.network.scene.motion.fill_(torch.nan)
-    if len(calls) == 22:
+    if len(calls) == WARM_UP + 10:
+        self.state.scene.motion.fill_(torch.nan)
+    if len(calls) == WARM_UP + 20:
         raise torch.cuda.OutOfMemoryError("CUDA out of memory")
     return run(self, *arguments)
 Engine.run = sabotaged
+"""
+
+# A stand-in GPU, which fails for good at a stream's tenth cloud.
+FAILING_GPU = f"""
+import sys, pytest
+sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+from stand_in_gpu import StandInGpu
+StandInGpu(pytest.MonkeyPatch()).fails_after = 9
+"""
+
+BROKEN_HANDLER = """
+from fourd_perception.ros.pipeline import Pipeline
+process, faults = Pipeline.process, [SystemExit(), KeyError("in the handler")]
+def broken(self, *arguments):
+    if self.health.processed and faults and (len(faults) == 2 or self.health.processed > 1):
+        raise faults.pop()
+    process(self, *arguments)
+Pipeline.process = broken
 """
 
 
@@ -127,6 +148,42 @@ def test_it_recovers_from_a_nan_and_from_running_out_of_memory(probe, start_node
     probe.send(frames[:9])
     np.testing.assert_array_equal(probe.heard["action"][-1].scores, expected[0][8].action_scores)
     assert [message.stream_id for message in probe.heard["action_segments"] if message.interrupted] == [0, 1]
+
+
+def test_under_auto_a_gpu_that_fails_is_left_for_the_cpu(probe, start_node, frames):
+    start_node(prelude=FAILING_GPU, device="auto")
+    probe.listen("action", "action_segments")
+    probe.connect()
+    probe.send(frames[:9])
+    status, values = probe.status()
+    assert (values["device"], "agrees with the CPU" in values["device_note"]) == ("cuda:0", True)
+    assert "cuda" not in status.message
+    probe.send(frames[9:12])
+    status, values = says(probe, "Running on the CPU, as cuda:0 failed: CUDA error: an illegal memory access")
+    assert (status.level, values["device"], values["dropped"]) == (DiagnosticStatus.WARN, "cpu", "0")
+    assert [message.stream_id for message in probe.heard["action_segments"] if message.interrupted] == [0]
+
+
+def test_a_named_gpu_that_fails_is_an_error_and_the_node_still_answers(probe, start_node, frames):
+    start_node(prelude=FAILING_GPU, device="cuda:1")
+    probe.listen("action")
+    probe.connect()
+    probe.send(frames[:9])
+    for count, frame in enumerate(frames[9:11], 1):
+        probe.publisher.publish(probe.cloud(frame))
+        probe.status(lambda status, values, count=count: values["dropped_unusable"] == str(count))
+        assert says(probe, "cuda:1 failed: CUDA error")[0].level == DiagnosticStatus.ERROR
+    assert probe.call(Trigger, "reset").success
+
+
+def test_the_worker_outlives_an_error_and_its_death_is_reported(probe, start_node, frames):
+    start_node(prelude=BROKEN_HANDLER)
+    probe.listen("action")
+    probe.connect()
+    for frame, cause in zip(frames, ("KeyError: 'in the handler'", "The worker thread has died"), strict=False):
+        probe.send([frame])
+        probe.publisher.publish(probe.cloud(frame))
+        assert says(probe, cause)[0].level == DiagnosticStatus.ERROR
 
 
 def test_poses_that_are_late_missing_or_jump(probe, start_node, frames):

@@ -1,10 +1,15 @@
 """The kernels in Triton. A small cloud sits whole in one program's registers."""
 
+import os
+import tempfile
+from pathlib import Path
+
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
+from ...folders import is_writable, private_folder
 from . import OFF_PLANE_COST, SMALL_CLOUD, index_bits
 from .plain import fit_planes, gather_max
 
@@ -17,12 +22,26 @@ _TAKEN = tl.constexpr(0x7FFFFFFF)
 ROWS, BLOCK = 16, 256  # queries in a program, and points that it reads at once
 
 
+def find_writable_folders() -> None:
+    """Triton compiles in a temporary folder and runs from its cache, and fails if it cannot write to either."""
+    home = os.environ.get("TRITON_HOME") or "~"
+    usual = os.environ.get("TRITON_CACHE_DIR") or os.path.expanduser(f"{home}/.triton/cache")  # noqa: PTH111 (Path's raises)
+    if not is_writable(Path(usual)) and (fallback := private_folder()):
+        os.environ["TRITON_CACHE_DIR"] = str(fallback / "triton")
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        if fallback := private_folder():
+            os.environ["TMPDIR"] = str(fallback)  # The C compiler reads it too.
+
+
 def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
     batch, size, _ = points.shape
     chosen = points.new_empty(batch, count, dtype=torch.int64)
     block = triton.next_power_of_2(size)
     warps = min(8, max(1, block // 256))
-    _farthest[(batch,)](points.contiguous(), weights.contiguous(), chosen, size, count, block, num_warps=warps)
+    with torch.cuda.device_of(points):  # Triton launches on the current device, wherever the tensors are.
+        _farthest[(batch,)](points.contiguous(), weights.contiguous(), chosen, size, count, block, num_warps=warps)
     return chosen
 
 
@@ -33,7 +52,8 @@ def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None)
     planes = points if patches is None else patches
     clouds = queries.contiguous(), points.contiguous(), planes.contiguous()
     constants = size, count, patches is not None, index_bits(size), ROWS, BLOCK
-    _nearest[(triton.cdiv(total, ROWS), batch)](*clouds, found, total, *constants)
+    with torch.cuda.device_of(points):
+        _nearest[(triton.cdiv(total, ROWS), batch)](*clouds, found, total, *constants)
     return found
 
 

@@ -1,0 +1,72 @@
+"""Two GPUs that are really the CPU, with faults to order and a clock that says how quick they are."""
+
+import weakref
+from types import SimpleNamespace
+
+import torch
+
+from fourd_perception import device_trial, perceiver
+from fourd_perception.engine import Engine
+
+ILLEGAL_ACCESS = "CUDA error: an illegal memory access was encountered\nFor debugging consider CUDA_LAUNCH_BLOCKING=1"
+
+
+class StandInGpu:
+    def __init__(self, monkeypatch):
+        self.load_error = None
+        self.spoil = lambda outputs: outputs
+        self.fails_after = None  # so many steps of one stream, and then for good
+        self.triton_fault = ""
+        self.step_s, self.cpu_step_s, self.now = 0.002, 0.005, 0.0
+        self.dead, self.engines, self.alive_at_release = False, weakref.WeakSet(), []
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+        monkeypatch.setattr(torch.cuda, "empty_cache", self.empty_cache)
+        monkeypatch.setattr(device_trial, "time", SimpleNamespace(perf_counter=lambda: self.now))
+        monkeypatch.setattr(device_trial, "triton_fault", lambda device: self.triton_fault)
+        monkeypatch.setattr(perceiver, "Engine", self.make_engine)
+
+    def make_engine(self, network, device):
+        return TimedEngine(network, self) if device.type == "cpu" else GpuEngine(network, device, self)
+
+    def empty_cache(self):
+        self.alive_at_release.append(len(self.engines))
+        self.touch()
+
+    def touch(self):
+        if self.dead:
+            raise RuntimeError(ILLEGAL_ACCESS)
+
+
+class TimedEngine(Engine):
+    def __init__(self, network, gpu):
+        self.gpu = gpu
+        super().__init__(network, torch.device("cpu"))
+
+    def run(self, *arguments):
+        self.gpu.now += self.gpu.cpu_step_s if self.device.type == "cpu" else self.gpu.step_s
+        return super().run(*arguments)
+
+
+class GpuEngine(TimedEngine):
+    def __init__(self, network, device, gpu):
+        super().__init__(network, gpu)
+        self.device = device
+        gpu.engines.add(self)
+        if gpu.load_error:
+            raise gpu.load_error()
+
+    def run(self, *arguments):
+        self.gpu.dead |= self.steps == self.gpu.fails_after
+        self.gpu.touch()
+        self.steps += 1
+        return self.gpu.spoil(super().run(*arguments))
+
+    def reset(self):
+        self.gpu.touch()
+        self.steps = 0
+        super().reset()
+
+    def tokens(self):
+        self.gpu.touch()
+        return super().tokens()
