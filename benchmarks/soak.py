@@ -10,7 +10,7 @@ from fourd_msgs.msg import ActionSegment
 from std_srvs.srv import Trigger
 
 from fourd_perception.benchmark.measures import there_and_back
-from fourd_perception.ros.bench import Client, running
+from fourd_perception.benchmark.node import Client, running
 from fourd_perception.ros.isolation import isolate
 from fourd_perception.ros.process import ros_session
 from fourd_perception.simulation import tabletop
@@ -81,7 +81,7 @@ def main() -> int:
     parser.add_argument("--model", default="tabletop")
     arguments = parser.parse_args()
     isolate()
-    with ros_session() as stop, running("process.perception_node", model=arguments.model) as process:
+    with ros_session() as stop, running("ros.process.perception_node", model=arguments.model) as process:
         soak, times, unanswered, start = Soak(), list[float](), 0, time.monotonic()
         soak.client.connect(soak.clouds[0])
         print("| Frames | Median ms | 99th ms | Node MB |\n| --- | --- | --- | --- |")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from . import commands
-from .io.files import no_room_message
 from .io.input_settings import InputSettings
+from .system.files import no_room_message
 
 
 def main(argv: Sequence[str] | None = None) -> int:

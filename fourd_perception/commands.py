@@ -7,15 +7,15 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from .io.files import require_empty, whole_folder
 from .io.input_settings import InputSettings
+from .system.files import require_empty, whole_folder
 from .training.progress import advice
 
 
 def inspect(arguments: argparse.Namespace) -> None:
     """Show what a bag holds, what is wrong with it, and how to fix that."""
-    from .io import inspection
-    from .io.bag import bags_in
+    from .io.bag import inspection
+    from .io.bag.reader import bags_in
 
     for number, bag in enumerate(bags_in(arguments.bags)):
         if number:
@@ -25,8 +25,8 @@ def inspect(arguments: argparse.Namespace) -> None:
 
 def simulate(arguments: argparse.Namespace) -> None:
     """Write a simulated recording as a bag, with its truth."""
-    from .io.truth import write_recording
     from .simulation import street, tabletop
+    from .simulation.truth import write_recording
 
     if arguments.out.exists():
         raise FileExistsError(f"{arguments.out} already exists; choose another --out, or delete it")
@@ -40,7 +40,7 @@ def simulate(arguments: argparse.Namespace) -> None:
 
 def replay(arguments: argparse.Namespace) -> None:
     """Run a model over a bag, with no ROS."""
-    from .io.bag import Bag
+    from .io.bag.reader import Bag
 
     source = _source(Bag(arguments.bag), arguments)
 
@@ -51,8 +51,8 @@ def replay(arguments: argparse.Namespace) -> None:
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Score a model on labelled bags or on a data set."""
+    from .datasets import recognise
     from .evaluation.evaluate import evaluate_bags, evaluate_dataset
-    from .training.datasets import recognise
     from .training.recipe import read_recipe
 
     data, out = arguments.data, arguments.out
@@ -109,7 +109,7 @@ def train(arguments: argparse.Namespace) -> None:
 def label_export(arguments: argparse.Namespace) -> None:
     """Write a video and scans to label, with a model's answers to correct if --model is given."""
     from .devices import tune_for_streaming
-    from .labelling.export import export
+    from .labels.export import export
 
     tune_for_streaming()
     sources, perceiver = _sources(arguments.bags, arguments), _load(arguments) if arguments.model else None
@@ -119,7 +119,7 @@ def label_export(arguments: argparse.Namespace) -> None:
 
 def label_import(arguments: argparse.Namespace) -> None:
     """Read actions from CSV, ELAN, Label Studio or MS-TCN, and point labels from .label files or 2D masks."""
-    from .labelling.importer import import_labels
+    from .labels.importer import import_labels
 
     print(import_labels(arguments.files, arguments.export, arguments.classes, arguments.out, arguments.tier))
     print(f"Wrote {arguments.out}")
@@ -137,7 +137,7 @@ def ablate(arguments: argparse.Namespace) -> None:
     """Train a recipe with and without the memory and the teacher, and make the table."""
     _limit_spinning()
 
-    from .evaluation import ablation
+    from .training import ablation
     from .training.recipe import read_recipe
 
     options = arguments.seeds, arguments.variants, arguments.device, arguments.cache
@@ -166,21 +166,21 @@ def _limit_spinning() -> None:
 
 
 def _source(bag: Any, arguments: argparse.Namespace) -> Any:
-    from .io.bag_input import BagInput
+    from .io.bag.input import BagInput
 
     settings = InputSettings(**{entry.name: getattr(arguments, entry.name) for entry in fields(InputSettings)})
     return BagInput(bag, arguments.topic, settings)
 
 
 def _sources(paths: list[Path], arguments: argparse.Namespace) -> list[Any]:
-    from .io.bag import bags_in
+    from .io.bag.reader import bags_in
 
     return [_source(bag, arguments) for bag in bags_in(paths)]
 
 
 def _load(arguments: argparse.Namespace, clear_memory: bool = False) -> Any:
     from .devices import tune_for_streaming
-    from .model.folder import load_model
+    from .model.checkpoint import load_model
     from .perceiver import Perceiver
 
     tune_for_streaming()

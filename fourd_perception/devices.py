@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import torch
 
-from .allocator import keep_freed_memory
-from .geometry.kernels.check import check_kernels
-from .geometry.neighbours import triton_fault
+from .ops.kernels.check import check_kernels
+from .ops.neighbours import triton_fault
+from .system.allocator import keep_freed_memory
 
 CPU = torch.device("cpu")
 log = logging.getLogger(__name__)

@@ -8,21 +8,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from .allocator import keep_freed_memory
-from .device_trial import Trial, Verdict
 from .devices import CPU, DeviceError, cause_of, one_thread, release_gpu_memory, requested_device
-from .engine import Engine, Summary
-from .front_end import Accepted, FrontEnd, Observation, Sensing
-from .geometry.box import parse_box
-from .io.recording import Frame
-from .model.decoder import Segment, SegmentDecoder
-from .model.folder import load_model
+from .frontend.front_end import Accepted, FrontEnd, Observation, Sensing
+from .frontend.mount import Mount
+from .model.checkpoint import load_model
 from .model.network import Network
-from .model.settings import Description
-from .mount import Mount
-from .names import IDLE
+from .model.settings import ModelConfig
+from .ops.box import parse_box
 from .result import Carrier, PerPoint, Result, unlabelled
-from .warm_up import warm_up_frames
+from .runtime.device_trial import Trial, Verdict
+from .runtime.engine import Engine, Summary
+from .runtime.warm_up import warm_up_frames
+from .system.allocator import keep_freed_memory
+from .tracking.segments import SegmentDecoder
+from .types import IDLE, Frame, Segment
 
 LOST = "odometry is lost, so nothing is called moving and no action begins; give poses, or fixed_sensor"
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ class Perceiver:
 
     def __init__(
         self,
-        description: Description,
+        description: ModelConfig,
         network: Network,
         device: str = "auto",
         axes: str | None = None,

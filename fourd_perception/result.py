@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .engine import Outputs
-from .geometry.cloud import ValidPoints
-from .geometry.neighbours import nearest_surface
-from .model.decoder import Segment
-from .names import IDLE
+from .ops.cloud import ValidPoints
+from .ops.neighbours import nearest_surface
+from .runtime.engine import Outputs
+from .types import IDLE, Segment
 
 WORTH_A_THREAD = 10_000  # points
 

@@ -6,7 +6,7 @@ import torch
 
 from fourd_perception import Perceiver, cli
 from fourd_perception.model.network import Network
-from fourd_perception.model.settings import Description, NetworkSettings
+from fourd_perception.model.settings import ModelConfig, NetworkSettings
 from fourd_perception.simulation import tabletop
 
 torch.set_num_threads(1)
@@ -52,7 +52,7 @@ def untrained():
     def build(**settings):
         torch.manual_seed(0)
         small = {"candidates": 512, "samples": 128, "anchors": 16, "tokens": 24, "radius": 0.1, "width": 32}
-        description = Description(
+        description = ModelConfig(
             name="untrained",
             point_classes=tabletop.POINT_CLASSES,
             action_classes=tabletop.ACTIONS,

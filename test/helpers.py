@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fourd_perception.cli import main
-from fourd_perception.io.bag import Bag, make_message
-from fourd_perception.io.bag_writer import bag_writer
+from fourd_perception.io.bag.reader import Bag, make_message
+from fourd_perception.io.bag.writer import bag_writer
 from fourd_perception.io.messages import XYZ, Messages, with_points
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from helpers import posed
 
-from fourd_perception.io.recording import Frame
 from fourd_perception.simulation import room, street, street_props
 from fourd_perception.simulation.camera import Camera, looking_at
 from fourd_perception.simulation.renderer import BOX, CYLINDER, Solid, placed
+from fourd_perception.types import Frame
 
 ROBOT, PERSON = 2, street_props.PERSON  # labels, beside the room's background
 ARM = [

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import torch
 
-from fourd_perception import device_trial, perceiver
-from fourd_perception.engine import Engine
+from fourd_perception import perceiver
+from fourd_perception.runtime import device_trial
+from fourd_perception.runtime.engine import Engine
 
 ILLEGAL_ACCESS = "CUDA error: an illegal memory access was encountered\nFor debugging consider CUDA_LAUNCH_BLOCKING=1"
 

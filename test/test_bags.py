@@ -11,8 +11,8 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from fourd_perception.io.bag import CLOUD, Bag, bags_in, typestore
-from fourd_perception.io.bag_input import BagInput
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import CLOUD, Bag, bags_in, typestore
 
 COUNT = 24
 CLOUDS = np.random.default_rng(0).uniform(1, 2, (COUNT, 9000, 3)).astype("f4")

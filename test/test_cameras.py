@@ -9,12 +9,12 @@ from rosbags import rosbag1
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from fourd_perception.io.bag import CAMERA_INFO, CLOUD, IMAGE, Bag, decode, typestore
-from fourd_perception.io.bag_input import BagInput
-from fourd_perception.io.labelled_bags import bag_recording
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import CAMERA_INFO, CLOUD, IMAGE, Bag, decode, typestore
+from fourd_perception.io.bag.storage import Topic
 from fourd_perception.io.pointcloud import read_points
-from fourd_perception.io.reduction import Reducer
-from fourd_perception.io.storage import Topic
+from fourd_perception.labels.labelled_bags import bag_recording
+from fourd_perception.ros.recorder.reduction import Reducer
 
 SHAPE = 120, 160
 K = np.array([[130.0, 0, 81], [0, 128, 58], [0, 0, 1]])

@@ -8,9 +8,9 @@ import pytest
 from helpers import fourd, messages, scores
 
 from fourd_perception import Perceiver
-from fourd_perception.io.bag_writer import bag_writer
+from fourd_perception.io.bag.writer import bag_writer
 from fourd_perception.io.pointcloud import read_field, read_points, stamp_ns, to_ns
-from fourd_perception.model.folder import SHIPPED
+from fourd_perception.model.checkpoint import SHIPPED
 
 
 @pytest.fixture

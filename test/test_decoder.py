@@ -3,10 +3,10 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from fourd_perception.model.decoder import SCORE_FLOOR, SegmentDecoder
-from fourd_perception.model.folder import SHIPPED, load_model
+from fourd_perception.model.checkpoint import SHIPPED, load_model
 from fourd_perception.model.settings import DecoderSettings
-from fourd_perception.model.viterbi import Cut, Trellis
+from fourd_perception.tracking.segments import SCORE_FLOOR, SegmentDecoder
+from fourd_perception.tracking.viterbi import Cut, Trellis
 
 CLASSES = ["a", "b", "idle"]
 A, B, IDLE, UNSURE = [0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9], [0.55, 0.44, 0.01]

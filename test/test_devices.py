@@ -12,12 +12,12 @@ import torch
 from stand_in_gpu import StandInGpu
 
 from fourd_perception import Perceiver, devices
-from fourd_perception.engine import Engine
-from fourd_perception.geometry import neighbours
-from fourd_perception.geometry.kernels import check, plain
-from fourd_perception.model import scan
+from fourd_perception.model.backbones import scan
+from fourd_perception.ops import neighbours
+from fourd_perception.ops.kernels import check, plain
+from fourd_perception.runtime.engine import Engine
+from fourd_perception.runtime.warm_up import warm_up_frames
 from fourd_perception.training.run import training_device
-from fourd_perception.warm_up import warm_up_frames
 
 NO_CODE = "CUDA error: no kernel image is available for execution on the device"
 NO_COMPILER = "Failed to find C compiler"
@@ -146,7 +146,7 @@ def triton_kernels(monkeypatch):
     if not torch.cuda.is_available():
         os.environ["TRITON_INTERPRET"] = "1"  # It is read on import, and test_kernels.py shares the module.
     pytest.importorskip("triton")
-    from fourd_perception.geometry.kernels import gpu
+    from fourd_perception.ops.kernels import gpu
 
     monkeypatch.setattr(gpu, "_nearest", MagicMock())
     monkeypatch.setattr(gpu, "_farthest", MagicMock())

@@ -9,8 +9,8 @@ from helpers import SENSORS
 from PIL import Image
 
 from fourd_perception.io import pointcloud
-from fourd_perception.io.assembly import Assembler
 from fourd_perception.io.camera import read_camera
+from fourd_perception.io.cloud_merger import CloudMerger
 from fourd_perception.io.input_settings import InputSettings
 
 STAMP_NS = 1_700_000_000_250_000_000
@@ -66,7 +66,7 @@ def encode(points, driver):
 
 
 def assemble(message, info=None, **settings):
-    assembler = Assembler(InputSettings(**settings))
+    assembler = CloudMerger(InputSettings(**settings))
     assembler.infos = {0: info} if info else {}
     return assembler.assemble([message])
 

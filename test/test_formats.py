@@ -8,8 +8,8 @@ import pytest
 from helpers import fourd, scores
 
 from fourd_perception import Perceiver
-from fourd_perception.io.bag import Bag
-from fourd_perception.io.bag_input import BagInput
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import Bag
 from fourd_perception.io.input_settings import InputSettings
 from fourd_perception.model.settings import FORMAT_VERSION
 

@@ -3,12 +3,12 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from fourd_perception.geometry.cloud import candidate_rows, valid_points
-from fourd_perception.geometry.flow import group_nearby, residual_flow, rigid_velocity
-from fourd_perception.geometry.rigid import deskew
-from fourd_perception.geometry.samplers import RoomSampler
-from fourd_perception.geometry.sampling import sample_surface, scan_surface
-from fourd_perception.geometry.voxels import sample_scan
+from fourd_perception.frontend.flow import group_nearby, residual_flow, rigid_velocity
+from fourd_perception.frontend.samplers.sampler import RoomSampler
+from fourd_perception.frontend.samplers.surface import sample_surface, scan_surface
+from fourd_perception.frontend.samplers.voxels import sample_scan
+from fourd_perception.ops.cloud import candidate_rows, valid_points
+from fourd_perception.ops.rigid import deskew
 from fourd_perception.simulation import room, street, street_props
 from fourd_perception.simulation.camera import Camera, looking_at
 from fourd_perception.simulation.renderer import BOX, ELLIPSOID, Solid, placed

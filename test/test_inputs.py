@@ -6,8 +6,8 @@ from helpers import SENSORS, fourd, in_frame, messages, posed, write_bag
 from scipy.spatial.transform import Rotation
 
 from fourd_perception import Perceiver
-from fourd_perception.io.bag import TF, Bag, typestore
-from fourd_perception.io.bag_input import BagInput
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import TF, Bag, typestore
 from fourd_perception.io.input_settings import InputSettings
 from fourd_perception.io.poses import read_extrinsics
 from fourd_perception.io.tf_message import read_transforms

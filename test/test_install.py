@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from fourd_perception.folders import private_folder
+from fourd_perception.system.folders import private_folder
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_ROS = """
@@ -23,7 +23,7 @@ sys.exit(cli.main(sys.argv[2:]))
 
 
 LOOP = """
-from fourd_perception.geometry.compiled import compiled
+from fourd_perception.ops.jit import compiled
 @compiled
 def double(x):
     return 2 * x

@@ -10,8 +10,8 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from fourd_perception.geometry import neighbours
-from fourd_perception.geometry.kernels import OFF_PLANE_COST, cpu, plain
+from fourd_perception.ops import neighbours
+from fourd_perception.ops.kernels import OFF_PLANE_COST, cpu, plain
 
 TIE = 4e-3  # the keys' precision
 
@@ -26,7 +26,7 @@ def kernels(request):
             device = "cuda"
         else:
             os.environ["TRITON_INTERPRET"] = "1"
-    module = importlib.import_module(f"fourd_perception.geometry.kernels.{request.param}")
+    module = importlib.import_module(f"fourd_perception.ops.kernels.{request.param}")
 
     def call(name, *arguments):
         moved = (torch.from_numpy(a).to(device) if isinstance(a, np.ndarray) else a for a in arguments)
@@ -123,7 +123,7 @@ COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-from fourd_perception.geometry.kernels import gpu
+from fourd_perception.ops.kernels import gpu
 
 for kernel, constants in [
     (gpu._farthest, dict(size=4096, count=512, block=4096)),

@@ -11,11 +11,11 @@ import pytest
 from helpers import SENSORS, fourd, in_frame, scores, write_bag
 from PIL import Image
 
-from fourd_perception.io.bag import Bag
-from fourd_perception.io.bag_input import BagInput
-from fourd_perception.io.labelled_bags import Truth, bag_recording
-from fourd_perception.io.labels import read_labels, read_spans
-from fourd_perception.labelling.importer import import_labels
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import Bag
+from fourd_perception.labels.importer import import_labels
+from fourd_perception.labels.label_file import read_labels, read_spans
+from fourd_perception.labels.labelled_bags import Truth, bag_recording
 from fourd_perception.simulation.renderer import placed
 
 ELAN = """<?xml version="1.0" encoding="UTF-8"?>

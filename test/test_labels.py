@@ -1,8 +1,8 @@
 import pytest
 
-from fourd_perception.io.label_times import check_times
-from fourd_perception.io.labels import Span, canonical, label_at, read_labels, write_labels
-from fourd_perception.io.point_labels import read_classes
+from fourd_perception.labels.label_file import Span, canonical, label_at, read_labels, write_labels
+from fourd_perception.labels.label_times import check_times
+from fourd_perception.labels.point_labels import read_classes
 
 HEADER = "recording,start_s,end_s,label\n"
 NOTED = "recording,start_s,end_s,label,notes\n"

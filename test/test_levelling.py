@@ -10,13 +10,13 @@ from helpers import SENSORS, posed
 from scenes import play, remounted
 
 from fourd_perception import Perceiver
-from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
-from fourd_perception.geometry.suitability import glance, guess_axes
-from fourd_perception.io.recording import Frame
-from fourd_perception.model.folder import SHIPPED
+from fourd_perception.datasets import msr, rooms, semantickitti
+from fourd_perception.datasets.settings import DataSettings
+from fourd_perception.frontend.suitability import glance, guess_axes
+from fourd_perception.model.checkpoint import SHIPPED
+from fourd_perception.ops.cloud import OPTICAL_TO_BODY
 from fourd_perception.simulation import street
-from fourd_perception.training.datasets import msr, rooms, semantickitti
-from fourd_perception.training.recipe import DataSettings
+from fourd_perception.types import Frame
 
 
 def right(frames, results):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fourd_perception import Perceiver
-from fourd_perception.model.folder import SHIPPED, shipped_names
+from fourd_perception.model.checkpoint import SHIPPED, shipped_names
 
 
 @pytest.mark.parametrize("name", shipped_names())

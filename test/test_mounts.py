@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import SENSORS, fourd, in_frame, posed, scores, write_bag
 
-from fourd_perception.geometry.suitability import returns
-from fourd_perception.io.bag import Bag
-from fourd_perception.io.bag_input import BagInput
+from fourd_perception.frontend.suitability import returns
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import Bag
 from fourd_perception.io.input_settings import InputSettings
 from fourd_perception.io.messages import XYZ, with_points
 

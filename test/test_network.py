@@ -5,14 +5,14 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fourd_perception import Perceiver
-from fourd_perception.engine import Engine, Inputs, advance
-from fourd_perception.io.recording import Recording
-from fourd_perception.model import memory
-from fourd_perception.model.history import Frames
-from fourd_perception.model.tensors import leaves, map_tensors
-from fourd_perception.training.cache import Preparer
-from fourd_perception.training.datasets import open_dataset
-from fourd_perception.training.recipe import DataSettings
+from fourd_perception.datasets import open_dataset
+from fourd_perception.datasets.cache import Preparer
+from fourd_perception.datasets.settings import DataSettings
+from fourd_perception.frontend.history import Frames
+from fourd_perception.model import scene_memory as memory
+from fourd_perception.ops.trees import leaves, map_tensors
+from fourd_perception.runtime.engine import Engine, Inputs, advance
+from fourd_perception.types import Recording
 
 VARIANTS = [
     {},

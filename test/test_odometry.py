@@ -8,12 +8,12 @@ import scenes
 from helpers import posed
 from scenes import play, position_errors
 
-from fourd_perception.geometry.suitability import glance, is_lone_body
+from fourd_perception.datasets import semantickitti
+from fourd_perception.datasets.settings import DataSettings
+from fourd_perception.frontend.suitability import glance, is_lone_body
 from fourd_perception.simulation import room, street
 from fourd_perception.simulation.camera import Camera, looking_at
 from fourd_perception.simulation.renderer import BOX, ELLIPSOID, Solid, placed
-from fourd_perception.training.datasets import semantickitti
-from fourd_perception.training.recipe import DataSettings
 
 
 def drift(perceiver, frames):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fourd_perception import Perceiver
-from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
+from fourd_perception.ops.cloud import OPTICAL_TO_BODY
 
 SECOND = 10**9
 
@@ -115,7 +115,7 @@ def test_degenerate_clouds_leave_the_memory_sound(perceiver, frames):
 def test_inference_imports_neither_ros_nor_training():
     code = "import sys, fourd_perception as f; f.Perceiver.load(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "fourd_perception.engine" in modules
+    assert "fourd_perception.runtime.engine" in modules
     assert not [name for name in modules if name.startswith(("rclpy", "fourd_perception.training"))]
 
 

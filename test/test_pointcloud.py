@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fourd_perception.io.bag import make_message
+from fourd_perception.io.bag.reader import make_message
 from fourd_perception.io.messages import Messages, with_points
 from fourd_perception.io.pointcloud import read_points
 

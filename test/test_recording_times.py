@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fourd_perception.io.marks import Marks
 from fourd_perception.ros.losses import Losses
+from fourd_perception.ros.recorder.marks import Marks
 
 MS = 10**6
 START_NS = 1_700_000_000 * 10**9

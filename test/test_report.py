@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from helpers import fourd, scores
 
-from fourd_perception.model.folder import SHIPPED
+from fourd_perception.model.checkpoint import SHIPPED
 
 MARKUP = "</script><img src=x onerror=document.title=1>"
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)

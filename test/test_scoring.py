@@ -8,17 +8,16 @@ import numpy as np
 import pytest
 
 from fourd_perception import Perceiver
+from fourd_perception.datasets import msr, open_dataset
+from fourd_perception.datasets.cache import Preparer
+from fourd_perception.datasets.settings import DataSettings
 from fourd_perception.evaluation.batched import end_to_end, score_streams
 from fourd_perception.evaluation.playback import play, play_all
 from fourd_perception.evaluation.report import write_report
 from fourd_perception.evaluation.scorecard import Scorecard
 from fourd_perception.evaluation.summary import benchmark_scores, summarise
-from fourd_perception.io.recording import Frame, Recording
-from fourd_perception.model.decoder import Segment
 from fourd_perception.model.settings import DecoderSettings
-from fourd_perception.training.cache import Preparer
-from fourd_perception.training.datasets import msr, open_dataset
-from fourd_perception.training.recipe import DataSettings
+from fourd_perception.types import Frame, Recording, Segment
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ import pytest
 from helpers import fourd, scores
 
 from fourd_perception import Perceiver
+from fourd_perception.datasets import msr, rooms, seven_scenes
+from fourd_perception.datasets.settings import DataSettings
 from fourd_perception.evaluation.playback import play_all
 from fourd_perception.evaluation.summary import summarise
-from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
-from fourd_perception.model.folder import SHIPPED
+from fourd_perception.model.checkpoint import SHIPPED
+from fourd_perception.ops.cloud import OPTICAL_TO_BODY
 from fourd_perception.simulation import room, street, tabletop
-from fourd_perception.training.datasets import msr, rooms, seven_scenes
-from fourd_perception.training.recipe import DataSettings
 
 CONFIG = SHIPPED.parents[1] / "config"
 SCAN_SIZES = {16: (1800, 16), 64: (1024, 64)}

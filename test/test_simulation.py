@@ -5,10 +5,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fourd_perception.evaluation.metrics import runs
-from fourd_perception.io.labels import read_labels
-from fourd_perception.io.recording import Recording
-from fourd_perception.io.truth import write_recording
+from fourd_perception.labels.label_file import read_labels
 from fourd_perception.simulation import tabletop
+from fourd_perception.simulation.truth import write_recording
+from fourd_perception.types import Recording
 
 
 def in_world(frame):

@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from ..devices import choose_device
-from ..model.backbones import BACKBONES
+from ..frontend.history import Frames, look_back
+from ..model.backbones.p4transformer import BACKBONES
 from ..model.blocks import TransformerLayer
-from ..model.history import Frames, look_back
 from ..model.settings import NetworkSettings
 from ..simulation import street
 from .inputs import SEED, Input, kitti_input

@@ -10,15 +10,15 @@ from unittest.mock import patch
 
 import torch
 
-from ..device_trial import differences, disagreement
+from ..datasets import open_dataset
 from ..devices import CPU, cause_of, release_gpu_memory, requested_device
-from ..geometry.kernels.check import LEAST_AGREEMENT, Case, kernel_cases
-from ..geometry.neighbours import triton_fault
-from ..model.folder import load_model, shipped_names
+from ..model.checkpoint import load_model, shipped_names
+from ..ops.kernels.check import LEAST_AGREEMENT, Case, kernel_cases
+from ..ops.neighbours import triton_fault
 from ..perceiver import Perceiver
 from ..result import Result
+from ..runtime.device_trial import differences, disagreement
 from ..simulation import street, tabletop
-from ..training.datasets import open_dataset
 from ..training.recipe import Recipe
 from ..training.run import make_accelerator, prepare
 from ..training.trainer import Trainer

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..io.bag import make_message
-from ..io.bag_writer import bag_writer
+from ..datasets import msr, semantickitti, seven_scenes
+from ..datasets.settings import DataSettings
+from ..io.bag.reader import make_message
+from ..io.bag.writer import bag_writer
 from ..io.messages import XYZ, Messages, with_points
-from ..io.recording import Frame
-from ..model.settings import Description
+from ..model.settings import ModelConfig
 from ..simulation import room, street, tabletop
-from ..training.datasets import msr, semantickitti, seven_scenes
-from ..training.recipe import DataSettings
+from ..types import Frame
 from .measures import Options, there_and_back
 
 CAMERA_SIZES = (64, 32), (160, 120), (640, 480), (1632, 1224)
@@ -37,7 +37,7 @@ class Input(NamedTuple):
         return round((1 + index / self.rate_hz) * 1e9)
 
 
-def inputs_for(description: Description, options: Options) -> Iterator[Input]:
+def inputs_for(description: ModelConfig, options: Options) -> Iterator[Input]:
     count = 1 if options.quick else None
     if description.axes == "body":
         for size in LIDAR_SIZES[:count]:

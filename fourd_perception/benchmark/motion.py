@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io.recording import Frame
+from ..datasets import semantickitti, seven_scenes
+from ..datasets.settings import DataSettings
 from ..perceiver import Perceiver
-from ..training.datasets import semantickitti, seven_scenes
-from ..training.recipe import DataSettings
+from ..types import Frame
 from .baselines import kiss_icp
 from .measures import Options, Row
 

@@ -10,13 +10,13 @@ import re
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
-from ..io.files import require_empty
+from ..system.files import require_empty
 from .measures import FAILED, Options, Row
 
 # The module of each part's `<part>_rows`, and whether it runs once for each model.
 PARTS = {
     "step": ("benchmark.step", True), "baseline": ("benchmark.baselines", False), "replay": ("benchmark.step", True),
-    "node": ("ros.bench", True), "recorder": ("ros.bench", False), "workflow": ("benchmark.workflow", False),
+    "node": ("benchmark.node", True), "recorder": ("benchmark.node", False), "workflow": ("benchmark.workflow", False),
     "motion": ("benchmark.motion", False), "gpu": ("benchmark.gpu", False),
 }  # fmt: skip
 GPU_TABLES = "kernels", "steps", "training"  # The part `gpu` has a `<table>_rows` for each.
@@ -26,7 +26,7 @@ def run(options: Options, only: list[str], out: Path | None) -> None:
     import torch
 
     from ..devices import requested_device
-    from ..model.folder import shipped_names
+    from ..model.checkpoint import shipped_names
 
     if unknown := set(only) - set(PARTS):
         raise ValueError(f"there is no part {min(unknown)!r}; they are {', '.join(PARTS)}")
@@ -45,7 +45,7 @@ def run(options: Options, only: list[str], out: Path | None) -> None:
     results: dict[str, object] = {"machine": machine}
     for part in only or PARTS:
         module, each_model = PARTS[part]
-        if module.startswith("ros") and not importlib.util.find_spec("rclpy"):
+        if module == "benchmark.node" and not importlib.util.find_spec("rclpy"):
             section = f"## {part}\n\nNot run: it needs ROS 2.\n"
         elif part == "gpu" and device.type != "cuda":
             cause = "--device is cpu" if options.device == "cpu" else f"PyTorch {torch.__version__} sees no GPU"

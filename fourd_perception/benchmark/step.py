@@ -13,10 +13,10 @@ import numpy as np
 import torch
 
 from ..evaluation.replay import replay
-from ..front_end import FrontEnd
-from ..geometry.samplers import SAMPLERS
-from ..io.bag import Bag
-from ..io.bag_input import BagInput
+from ..frontend.front_end import FrontEnd
+from ..frontend.samplers.sampler import SAMPLERS
+from ..io.bag.input import BagInput
+from ..io.bag.reader import Bag
 from ..perceiver import Perceiver
 from ..result import Carrier
 from .inputs import Input, inputs_for, write_bag

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..io.recording import Frame
-from ..model.decoder import SegmentDecoder
+from ..datasets.records import IGNORE, frames_of, to_tensors
 from ..model.network import Network
-from ..model.settings import Description
-from ..training.records import IGNORE, frames_of, to_tensors
+from ..model.settings import ModelConfig
+from ..tracking.segments import SegmentDecoder
+from ..types import Frame
 from . import metrics
 from .scorecard import Scorecard
 from .summary import action_scores
@@ -58,7 +58,7 @@ def run_streams(network: Network, streams: Sequence[np.ndarray], all_motion: boo
             yield StreamOutputs(lane_scores, lane_onsets, lane_moving, share)
 
 
-def score_streams(description: Description, network: Network, streams: Sequence[np.ndarray]) -> dict[str, float]:
+def score_streams(description: ModelConfig, network: Network, streams: Sequence[np.ndarray]) -> dict[str, float]:
     """As `fourd evaluate` scores, except that mIoU covers the sampled points of some frames."""
     outputs = list(run_streams(network, streams, all_motion=description.decoder.idle_after is not None))
     found = {}
@@ -96,7 +96,7 @@ def end_to_end(clips: Sequence[np.ndarray], rate_hz: float) -> np.ndarray:
     return stream
 
 
-def _scorecard(description: Description, stream: np.ndarray, outputs: StreamOutputs) -> Scorecard:
+def _scorecard(description: ModelConfig, stream: np.ndarray, outputs: StreamOutputs) -> Scorecard:
     """The actions and segments that the live step makes of these outputs, beside the truth."""
     classes = description.action_classes
     decoder = SegmentDecoder(classes, description.decoder, description.rate_hz)

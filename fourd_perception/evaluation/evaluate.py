@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..io.bag_input import BagInput
-from ..io.labelled_bags import Truth, bag_recording
-from ..model.memory import Scene
+from ..datasets import Dataset, msr, open_dataset, rooms
+from ..datasets.cache import Preparer
+from ..datasets.settings import DataSettings
+from ..io.bag.input import BagInput
+from ..labels.labelled_bags import Truth, bag_recording
 from ..model.network import Network
+from ..model.scene_memory import Scene
 from ..perceiver import Perceiver
-from ..training.cache import Preparer
-from ..training.datasets import Dataset, msr, open_dataset, rooms
-from ..training.recipe import DataSettings
 from .batched import video_accuracy
 from .playback import play_all, repeated
 from .report import write_report

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from tqdm import tqdm
 
-from ..geometry.suitability import UnsuitedError
-from ..io.recording import Frame, Recording
+from ..frontend.suitability import UnsuitedError
 from ..perceiver import Perceiver, Result, Segment
+from ..types import Frame, Recording
 from .report import MAX_RECORDINGS_SHOWN
 from .scorecard import Scorecard, tally
 

@@ -4,15 +4,15 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..io.bag import make_message
-from ..io.bag_input import BagInput
-from ..io.bag_writer import bag_writer
-from ..io.files import require_empty
-from ..io.labelled_bags import Truth, bag_recording
-from ..io.labels import write_labels
+from ..io.bag.input import BagInput
+from ..io.bag.reader import make_message
+from ..io.bag.writer import bag_writer
 from ..io.messages import ResultMessages
-from ..io.recording import Frame
+from ..labels.label_file import write_labels
+from ..labels.labelled_bags import Truth, bag_recording
 from ..perceiver import Perceiver, Result, Segment
+from ..system.files import require_empty
+from ..types import Frame
 from .playback import play, require_frames
 from .report import write_report
 

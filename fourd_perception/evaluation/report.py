@@ -9,9 +9,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ..geometry.cloud import axes_rotation
 from ..model.colours import distinct_colours
-from ..names import IDLE
+from ..ops.cloud import axes_rotation
+from ..types import IDLE
 from . import metrics
 from .scorecard import Scorecard, Snapshot
 from .summary import summarise

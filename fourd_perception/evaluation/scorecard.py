@@ -9,12 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..clock import longest_gap_ns, usual_step_ns
-from ..geometry.cloud import axes_rotation, candidate_rows
-from ..io.labels import class_named
-from ..io.recording import Frame
-from ..model.decoder import Segment
-from ..model.settings import Description
-from ..names import IDLE
+from ..labels.label_file import class_named
+from ..model.settings import ModelConfig
+from ..ops.cloud import axes_rotation, candidate_rows
+from ..types import IDLE, Frame, Segment
 from . import metrics
 
 SNAPSHOTS = 60  # At least so many of a long recording are kept, and at most twice as many.
@@ -30,7 +28,7 @@ class Snapshot(NamedTuple):
 
 class Scorecard:
     def __init__(
-        self, name: str, description: Description, true_classes: Sequence[str] = (), pictured: bool = True
+        self, name: str, description: ModelConfig, true_classes: Sequence[str] = (), pictured: bool = True
     ) -> None:
         self.name, self.description, self.pictured = name, description, pictured
         self.upright = axes_rotation(description.axes, "body")  # turns the snapshots so that z is up

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..io.files import atomically, require_empty
-from ..io.recording import Recording
-from ..names import UNLABELLED
+from ..datasets import hoi4d, semantickitti
+from ..datasets.settings import DataSettings
 from ..perceiver import Perceiver
-from ..training.datasets import hoi4d, semantickitti
-from ..training.recipe import DataSettings
+from ..system.files import atomically, require_empty
+from ..types import UNLABELLED, Recording
 from .playback import play
 
 

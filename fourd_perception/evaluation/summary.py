@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..names import IDLE
+from ..types import IDLE
 from . import metrics
 from .scorecard import Scorecard
 

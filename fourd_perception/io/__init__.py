@@ -1,1 +1,1 @@
-"""Point clouds, bags and label files, with no ROS."""
+"""ROS messages to arrays and back, TF and synchronising, with no ROS."""

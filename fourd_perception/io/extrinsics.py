@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from .files import read_text, read_yaml
+from ..system.files import read_text, read_yaml
 from .frame_names import is_base
 
 KEYS = ("parent", "child", "xyz", "rpy")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..geometry.box import parse_placed_box
+from ..ops.box import parse_placed_box
 
 
 def described(default: Any, description: str) -> Any:

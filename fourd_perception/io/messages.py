@@ -9,15 +9,15 @@ from numba import boolean, float32, int32, uint32
 from PIL.ImageColor import getrgb
 from scipy.spatial.transform import Rotation
 
-from ..geometry.cloud import checked_points
-from ..geometry.compiled import for_any_layout
+from ..ops.cloud import checked_points
+from ..ops.jit import for_any_layout
+from ..types import Frame
 from .pointcloud import DATATYPES
-from .recording import Frame
 
 if TYPE_CHECKING:
-    from ..model.decoder import Segment
-    from ..model.settings import Description
+    from ..model.settings import ModelConfig
     from ..result import Result
+    from ..types import Segment
 
 XYZ = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
 LABELLED = np.dtype([*XYZ, ("rgb", "<f4"), ("label", "<u4"), ("confidence", "<f4"), ("moving", "u1")], align=True)
@@ -107,7 +107,7 @@ class Messages:
 
 
 class ResultMessages(Messages):
-    def __init__(self, make: Callable[..., Any], description: "Description") -> None:
+    def __init__(self, make: Callable[..., Any], description: "ModelConfig") -> None:
         super().__init__(make)
         self.description = description
         _label_filler()  # It compiles now, and not on the first frame.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry.cloud import MAX_POINTS
+from ..ops.cloud import MAX_POINTS
 
 DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "?"}
 TIME_FIELDS = ("time", "t", "timestamp", "time_stamp", "offset_time", "timestamps")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.suitability import returns
+from ..frontend.suitability import returns
 from .frame_names import is_base, is_fixed, is_footprint, is_lidar, is_optical
 from .poses import PoseTree
 

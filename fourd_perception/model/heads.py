@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..geometry.neighbours import gather, nearest
+from ..ops.neighbours import gather, nearest
 from .blocks import Linear, max_pool, mlp, squash
 from .settings import NetworkSettings
 

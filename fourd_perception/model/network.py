@@ -5,14 +5,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .backbones import BACKBONES
+from ..frontend.history import Frames, look_back
+from .backbones.p4transformer import BACKBONES
 from .blocks import exact
 from .heads import ActionHead
-from .history import Frames, look_back
-from .memory import Scene, SceneMemory
-from .settings import Description
+from .scene_memory import Scene, SceneMemory
+from .settings import ModelConfig
 from .timeline import FRAME_WIDTH, FrameFeatures, Past, Timeline
-from .token_window import Digests, TokenWindow
+from .token_cache import Digests, TokenWindow
 
 
 class State(NamedTuple):
@@ -36,7 +36,7 @@ class Prediction(NamedTuple):
 class Network(nn.Module):
     lags: Tensor
 
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: ModelConfig) -> None:
         super().__init__()
         self.settings = settings = description.network
         self.register_buffer("lags", torch.tensor(settings.lags), persistent=False)

@@ -1,43 +1,17 @@
 """Everything that defines a model besides its weights. It is saved as `model.yaml`."""
 
-import difflib
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from ..geometry.kernels import MAX_POINTS, SMALL_CLOUD
-from ..geometry.levelling import Levelling
-from ..geometry.samplers import SAMPLERS, Sampler, Sampling
+from ..frontend.levelling import Levelling
+from ..frontend.samplers.sampler import SAMPLERS, Sampler, Sampling
+from ..ops.kernels import MAX_POINTS, SMALL_CLOUD
+from ..settings import Settings
 
 FORMAT_VERSION = 3
 UNLABELLED_COLOUR = "#808080"
 Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
-SettingsType = TypeVar("SettingsType", bound="Settings")
-
-
-class Settings(BaseModel):
-    """Typed settings whose errors name the key, and suggest one for a misspelling."""
-
-    model_config = ConfigDict(frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, 1)
-                hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key {key!r}; {hint}")
-        return values
-
-    @classmethod
-    def parse(cls: type[SettingsType], values: object, source: object) -> SettingsType:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            faults = [(".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()]
-            text = "; ".join(f"{key}: {fault}" if key else fault for key, fault in faults)
-            raise ValueError(f"{source}: {text}") from None
 
 
 class NetworkSettings(Settings):
@@ -82,7 +56,7 @@ class DecoderSettings(Settings):
     idle_after: PositiveFloat | None = None  # seconds in which nothing has moved, after which the action is `idle`
 
 
-class Description(Settings):
+class ModelConfig(Settings):
     format_version: int = FORMAT_VERSION
     name: str
     point_classes: dict[str, Colour]  # name -> colour, in index order; the first is `unlabelled`

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..frontend.history import Window
 from .blocks import HEADS, TransformerLayer, max_pool, mlp
-from .history import Window
 from .settings import NetworkSettings
 
 FRAME_WIDTH = 160

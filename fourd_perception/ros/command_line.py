@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..folders import private_folder
+from ..system.folders import private_folder
 from .parameter_files import ParameterFile
 from .parameter_values import text_of_argument
 from .parameters import NodeParameters, PlayerParameters, RecorderParameters, parameter_types

@@ -11,11 +11,11 @@ from pathlib import Path
 from rclpy.node import Node
 
 from ..evaluation.report import headline, write_report
-from ..io.bag import Bag
-from ..io.bag_input import BagInput
-from ..io.truth import write_recording
-from ..model.decoder import Segment
+from ..io.bag.input import BagInput
+from ..io.bag.reader import Bag
 from ..simulation import tabletop
+from ..simulation.truth import write_recording
+from ..types import Segment
 from .isolation import isolate
 from .player import Player
 from .process import ros_session

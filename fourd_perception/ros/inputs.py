@@ -9,13 +9,13 @@ from typing import Any
 
 from rclpy.node import Node
 
-from ..io.assembly import Assembler, restamp
-from ..io.bag import CAMERA_INFO, CLOUD, ODOMETRY
-from ..io.gathering import Gatherer
+from ..io.bag.reader import CAMERA_INFO, CLOUD, ODOMETRY
+from ..io.cloud_merger import CloudMerger, restamp
 from ..io.images import info_topic
 from ..io.poses import NotYetError
-from ..io.recording import Frame
+from ..io.synchronising import TopicSynchroniser
 from ..io.tf_message import Transform
+from ..types import Frame
 from .parameters import NodeParameters
 from .subscription import RANGING, MatchingSubscription
 from .synchroniser import synchroniser
@@ -32,7 +32,7 @@ def check_packages(settings: NodeParameters) -> None:
 
 class Inputs:
     def __init__(
-        self, node: Node, settings: NodeParameters, assembler: Assembler, deliver: Callable[[list], None]
+        self, node: Node, settings: NodeParameters, assembler: CloudMerger, deliver: Callable[[list], None]
     ) -> None:
         self._node, self._settings, self._assembler = node, settings, assembler
         self._lock = threading.Lock()  # The executor and the worker both reach the assembler's poses.
@@ -40,7 +40,9 @@ class Inputs:
             MatchingSubscription(node, topic, RANGING, functools.partial(self._on_sensor, index), settings.reliability)
             for index, topic in enumerate(["points", *settings.extras])
         ]
-        self.gatherer = Gatherer([sensor.topic for sensor in self.sensors], settings.sync_slop, deliver, synchroniser)
+        self.gatherer = TopicSynchroniser(
+            [sensor.topic for sensor in self.sensors], settings.sync_slop, deliver, synchroniser
+        )
         assembler.topics = self.gatherer.topics
         self._others: dict[object, MatchingSubscription] = {}
         if topic := settings.odometry_topic:

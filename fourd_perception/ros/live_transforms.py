@@ -1,4 +1,4 @@
-"""tf2, as an `Assembler`'s lookup. It is imported only where a setting asks for poses."""
+"""tf2, as an `CloudMerger`'s lookup. It is imported only where a setting asks for poses."""
 
 import numpy as np
 import tf2_ros

@@ -18,8 +18,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ..clock import MAX_SLOW_GAP_NS
 from ..io.messages import XYZ, ResultMessages, with_points
-from ..io.recording import Frame
 from ..perceiver import Perceiver, Result, Segment
+from ..types import Frame
 from .subscription import message_class
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

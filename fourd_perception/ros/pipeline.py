@@ -10,9 +10,9 @@ from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
 from ..devices import DeviceError
-from ..io.assembly import Assembler
-from ..io.recording import Frame
+from ..io.cloud_merger import CloudMerger
 from ..perceiver import Perceiver, Segment
+from ..types import Frame
 from .health import Health
 from .outputs import Outputs
 from .parameters import NodeParameters
@@ -31,7 +31,7 @@ class Counters:
 
 class Pipeline:
     def __init__(self, node: Node, parameters: NodeParameters, counters: Counters, segments: Publisher) -> None:
-        self.assembler = Assembler(parameters)
+        self.assembler = CloudMerger(parameters)
         axes = None if parameters.axes == "model" else parameters.axes
         self.perceiver = Perceiver.load(parameters.model, parameters.device, axes)
         self.perceiver.stream_id = counters.stream_id

@@ -10,11 +10,11 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from ..io.bag import Bag, as_cdr
-from ..io.bag_input import BagInput
+from ..io.bag.input import BagInput
+from ..io.bag.reader import Bag, as_cdr
+from ..io.bag.storage import Topic
 from ..io.images import info_topic
 from ..io.input_settings import InputSettings
-from ..io.storage import Topic
 from .parameters import PlayerParameters, read_parameters
 from .replay_names import REPLAY_NAMESPACE, played
 from .subscription import message_class

@@ -13,8 +13,8 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from ..allocator import keep_freed_memory
-from ..folders import is_writable, private_folder
+from ..system.allocator import keep_freed_memory
+from ..system.folders import is_writable, private_folder
 from .command_line import quoted_arguments
 from .shared_memory import remove_orphaned_segments
 from .tuning import transport_environment
@@ -70,7 +70,7 @@ def perception_node() -> int:
 
 def recorder_node() -> int:
     with ros_session() as stop:
-        from .recorder import RecorderNode
+        from .recorder.node import RecorderNode
 
         return run_node(RecorderNode(), stop)
 

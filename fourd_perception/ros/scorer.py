@@ -14,12 +14,12 @@ from std_srvs.srv import Trigger
 
 from ..evaluation.report import headline, write_report
 from ..evaluation.scorecard import Scorecard
-from ..front_end import upright_rotation
-from ..io.files import require_empty
-from ..io.labelled_bags import Truth, bag_recording
+from ..frontend.front_end import upright_rotation
 from ..io.pointcloud import read_field, stamp_ns, to_ns
-from ..model.decoder import Segment
-from ..model.folder import load_model
+from ..labels.labelled_bags import Truth, bag_recording
+from ..model.checkpoint import load_model
+from ..system.files import require_empty
+from ..types import Segment
 from .outputs import RECENT_SEGMENTS
 from .parameters import PERCEPTION_NODE, NodeParameters, PlayerParameters, read_parameters
 from .player import SETTLE_S, Player

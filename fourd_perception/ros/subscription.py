@@ -7,7 +7,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from ..io.bag import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE
+from ..io.bag.reader import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE
 
 RANGING = (CLOUD, IMAGE, COMPRESSED_IMAGE)
 RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT

@@ -1,9 +1,9 @@
-"""message_filters, as a `Gatherer`'s synchroniser."""
+"""message_filters, as a `TopicSynchroniser`'s synchroniser."""
 
 from collections.abc import Callable
 from typing import Any
 
-from ..io.gathering import QUEUE, Add
+from ..io.synchronising import QUEUE, Add
 
 
 def synchroniser(count: int, slop_s: float, deliver: Callable[..., None]) -> Add:

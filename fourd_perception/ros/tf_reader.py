@@ -8,7 +8,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from ..io.bag import TF
+from ..io.bag.reader import TF
 from ..io.tf_message import Transform, read_transforms
 from .subscription import message_class
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..io.recording import Frame
+from ..types import Frame
 from .renderer import Solid, cast
 
 FLOW_INTERVAL_S = 0.01

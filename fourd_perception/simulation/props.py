@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..names import UNLABELLED
+from ..types import UNLABELLED
 from .renderer import BOWL, BOX, CYLINDER, ELLIPSOID, Solid, placed
 
 POINT_CLASSES = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.compiled import compiled
+from ..ops.jit import compiled
 
 BOX, CYLINDER, ELLIPSOID, BOWL = range(4)  # A cylinder stands along z; a bowl is an ellipsoid's lower half.
 

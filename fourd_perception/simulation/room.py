@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..io.recording import Frame, Recording
-from ..names import IDLE
+from ..types import IDLE, Frame, Recording
 from .camera import Camera, looking_at
 from .renderer import BOX, CYLINDER, ELLIPSOID, Solid, placed
 

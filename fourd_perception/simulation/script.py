@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..names import IDLE
+from ..types import IDLE
 from .props import Laptop, Loose
 
 ACTIONS = ["reach", "grasp", "pick_up", "carry", "put_down", "push", "open", "close", "retract", IDLE]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..io.recording import Frame, Recording
+from ..types import Frame, Recording
 from . import room
 from . import street_props as props
 from .renderer import BOX, ELLIPSOID, Solid, cast, placed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..names import UNLABELLED
+from ..types import UNLABELLED
 from .renderer import BOX, CYLINDER, ELLIPSOID, Solid, placed
 
 POINT_CLASSES = {

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..io.recording import Frame, Recording
-from ..names import IDLE
+from ..types import IDLE, Frame, Recording
 from . import props
 from .camera import FLOW_INTERVAL_S, Camera, looking_at
 from .props import POINT_CLASSES

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from ..geometry.neighbours import gather, nearest
+from ..ops.neighbours import gather, nearest
 from .recipe import AugmentSettings
 
 

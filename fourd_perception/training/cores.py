@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import torch
 
-from ..io.recording import Frame, Recording
+from ..types import Frame, Recording
 
 MEASURE_S = 0.3  # The kernel counts time in hundredths of a second, so a shorter look is mostly noise.
 NEGLIGIBLE_LOAD = 0.3  # of a core

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..datasets import Dataset
+from ..datasets.cache import open_clip, pieces_of
+from ..datasets.records import IGNORE
 from ..evaluation.metrics import runs
-from ..names import IDLE
-from .cache import open_clip, pieces_of
-from .datasets import Dataset
+from ..types import IDLE
 from .idleness import LEAST_IDLE_SHARE, idle_share
-from .records import IGNORE
 
 CONTEXT_S, LONGEST_S = 1.2, 8.0
 IDLE_SHARE = 0.15

@@ -12,18 +12,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..datasets import Dataset, bags
 from ..devices import choose_device
 from ..evaluation.playback import play_all
 from ..evaluation.report import headline, write_report
-from ..io.bag_input import BagInput
-from ..io.labelled_bags import Truth
-from ..io.labels import warn
-from ..io.recording import Frame, Recording
-from ..model.folder import load_model, save_model
-from ..model.settings import Description
+from ..io.bag.input import BagInput
+from ..labels.label_file import warn
+from ..labels.labelled_bags import Truth
+from ..model.checkpoint import load_model, save_model
+from ..model.settings import ModelConfig
 from ..perceiver import Perceiver
+from ..types import Frame, Recording
 from .cores import CoreShare
-from .datasets import Dataset, bags
 from .idleness import LEAST_IDLE_SHARE, idle_share, still_actions
 from .progress import advice
 from .recipe import Recipe, TeacherSettings
@@ -118,7 +118,7 @@ def _allowing_still_actions(recipe: Recipe, clips: list[Path], dataset: Dataset)
     return recipe.overridden(["decoder.idle_after=null"])
 
 
-def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pictured: bool, device: str) -> Recipe:
+def _recipe(name: str, request: Request, base: ModelConfig, dataset: Dataset, pictured: bool, device: str) -> Recipe:
     head_only = bool(base.action_classes) and not dataset.new_actions  # The actions then stay exactly as they were.
     tasks = {"semantic_segmentation": len(dataset.point_classes) > 1, "action_segmentation": dataset.action_classes}
     values = {
@@ -138,7 +138,7 @@ def _recipe(name: str, request: Request, base: Description, dataset: Dataset, pi
     return Recipe.parse(values, "the settings")
 
 
-def _augmentation(base: Description) -> dict[str, object]:
+def _augmentation(base: ModelConfig) -> dict[str, object]:
     """Never mirrored, as a user's classes may well tell left from right."""
     if base.network.backbone == "scan":
         return {"mirror": False, "turn_deg": (3, 3, 180), "scale": 0.08, "speed": 0.1, "resample": False}

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.decoder import SegmentDecoder
+from ..datasets import Dataset
+from ..datasets.cache import pieces_of
+from ..datasets.records import IGNORE
 from ..model.settings import DecoderSettings
-from ..names import IDLE
-from .cache import pieces_of
-from .datasets import Dataset
-from .records import IGNORE
+from ..tracking.segments import SegmentDecoder
+from ..types import IDLE
 
 LEAST_IDLE_SHARE = 0.05
 MOST_STILL_SHARE = 1 / 3  # Labels often begin a little before the movement does.

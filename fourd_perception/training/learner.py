@@ -3,21 +3,21 @@
 import torch
 from torch import Tensor, nn
 
-from ..model.folder import load_model
+from ..datasets.records import frames_of
+from ..model.checkpoint import load_model
 from ..model.network import Network, State
-from ..model.settings import UNLABELLED_COLOUR, Description
+from ..model.settings import UNLABELLED_COLOUR, ModelConfig
 from ..model.timeline import FrameFeatures
-from ..names import UNLABELLED
+from ..types import UNLABELLED
 from .losses import action_loss, motion_loss, onset_loss, point_loss, point_overlap_loss
 from .recipe import Recipe
-from .records import frames_of
 from .teacher.teacher import Teacher
 
 
 class Learner(nn.Module):
     class_weights: Tensor
 
-    def __init__(self, recipe: Recipe, description: Description, class_weights: Tensor) -> None:
+    def __init__(self, recipe: Recipe, description: ModelConfig, class_weights: Tensor) -> None:
         super().__init__()
         self.recipe, self.description = recipe, description
         self.network = Network(description)
@@ -67,7 +67,7 @@ class Learner(nn.Module):
             )
         return losses, state
 
-    def export(self, trained: nn.Module) -> tuple[Description, Network]:
+    def export(self, trained: nn.Module) -> tuple[ModelConfig, Network]:
         """The point network alone, without the classes that served only as extra supervision."""
         description = self.description
         if "semantic_segmentation" not in self.recipe.tasks:
@@ -88,7 +88,7 @@ def load_matching(target: nn.Module, source: nn.Module) -> None:
             own[name][-shared:] = value[-shared:]
 
 
-def _match_classes(target: Network, description: Description, source: Network, base: Description) -> None:
+def _match_classes(target: Network, description: ModelConfig, source: Network, base: ModelConfig) -> None:
     """A class starts from the base's row of its name, or else from nothing."""
     own, points = target.state_dict(), (list(description.point_classes)[1:], list(base.point_classes)[1:])
     for name, value in source.state_dict().items():

@@ -6,34 +6,14 @@ from typing import Literal
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from ..io.files import read_yaml
-from ..model.settings import DecoderSettings, NetworkSettings, Settings
+from ..datasets import Dataset
+from ..datasets.cache import Preparer
+from ..datasets.settings import DataSettings
+from ..model.settings import DecoderSettings, NetworkSettings
+from ..settings import Settings
+from ..system.files import read_yaml
 
 Task = Literal["action_segmentation", "semantic_segmentation", "clip_recognition"]
-
-
-class DataSettings(Settings):
-    name: Literal["msr_action3d", "tabletop_simulator", "semantickitti", "streets", "hoi4d", "bags"]
-    # MSR-Action3D's subjects, or SemanticKITTI's sequences. The default is the data set's usual split.
-    train: tuple[NonNegativeInt, ...] | None = None
-    test: tuple[NonNegativeInt, ...] | None = None
-    rooms: NonNegativeInt = 0  # how many times each MSR clip is also placed in a room
-    test_rooms: NonNegativeInt = 0  # how many unseen rooms each test stream is played in; with 0, as it is
-    backgrounds: str | None = None  # a 7-Scenes folder, whose first 50 frames serve as rooms too
-    classes: Literal[6, 25] = 25  # of SemanticKITTI
-    poses: bool = True  # whether its poses are given to the step
-    beam_step: PositiveInt = 1  # keep every such beam of its scans
-    remixes: NonNegativeInt = 0  # of each SemanticKITTI sequence, in `streets`
-    # The simulator's episodes.
-    episodes: PositiveInt = 500
-    unusual_episodes: NonNegativeInt = 0  # short ones besides, with bare tables and other viewpoints
-    test_episodes: PositiveInt = 40
-    # HOI4D's videos played forwards, then backwards, and so on, and what each action becomes when reversed.
-    passes: PositiveInt = 1
-    reversed_actions: dict[NonNegativeInt, NonNegativeInt] = Field(default_factory=dict)
-
-    views: PositiveInt = 1  # samples cached for each frame, each with its own noise and density
-    range_m: tuple[PositiveFloat, PositiveFloat] = (0.2, 8.0)
 
 
 class AugmentSettings(Settings):
@@ -94,6 +74,11 @@ class Recipe(Settings):
     @property
     def clip_frames(self) -> int | None:
         return self.chunk if "clip_recognition" in self.tasks else None
+
+    def preparer(self, dataset: Dataset) -> Preparer:
+        """What turns the data set's recordings into this recipe's training frames."""
+        image_size = 0 if self.teacher.kind == "none" else self.teacher.image_size
+        return Preparer(dataset, self.network, self.data.range_m, self.data.views, image_size)
 
     @model_validator(mode="after")
     def _check(self) -> "Recipe":

@@ -13,13 +13,12 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
-from ..allocator import keep_freed_memory
+from ..datasets import Dataset, open_dataset
 from ..devices import CPU, choose_device, requested_device
-from ..io.files import atomically, require_empty
-from ..model.folder import load_model, save_model, shipped_names
-from .cache import Preparer
+from ..model.checkpoint import load_model, save_model, shipped_names
+from ..system.allocator import keep_freed_memory
+from ..system.files import atomically, require_empty
 from .cores import CoreShare, seconds_kept_waiting
-from .datasets import Dataset, open_dataset
 from .progress import Progress
 from .recipe import Recipe
 from .trainer import Trainer, describe
@@ -76,7 +75,7 @@ def prepare(dataset: Dataset, recipe: Recipe, cache: Path, share: slice = slice(
     """The files of a `share` of the prepared recordings, which are made if the cache lacks them."""
     with CoreShare() as cores:
         adjusting = replace(dataset, recordings=cores.adjusting(dataset.recordings))
-        return Preparer.for_training(adjusting, recipe).cached(cache, share)
+        return recipe.preparer(adjusting).cached(cache, share)
 
 
 def steps_done(out: Path) -> int:

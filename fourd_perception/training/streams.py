@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..names import IDLE
+from ..datasets import Dataset
+from ..datasets.cache import open_clip
+from ..datasets.records import IGNORE
+from ..types import IDLE
 from .augment import deform, mirror, random_view, retime, stray
-from .cache import open_clip
-from .datasets import Dataset
 from .events import Events
 from .recipe import Recipe
-from .records import IGNORE
 
 CLIPS_IN_A_STREAM = 8
 LONGEST_STREAM = 600  # frames

@@ -10,16 +10,16 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch.optim.swa_utils import AveragedModel
 
-from ..model.settings import Description
-from ..model.tensors import leaves, map_tensors
-from ..names import IDLE
-from .cache import pieces_of
-from .datasets import Dataset
+from ..datasets import Dataset
+from ..datasets.cache import pieces_of
+from ..datasets.records import to_tensors
+from ..model.settings import ModelConfig
+from ..ops.trees import leaves, map_tensors
+from ..types import IDLE
 from .learner import Learner
 from .losses import balancing_weights
 from .optimiser import Muon
 from .recipe import Recipe
-from .records import to_tensors
 from .streams import Batches, StreamMaker
 
 
@@ -104,7 +104,7 @@ class Trainer:
         return parts | ({"scaler": self.accelerator.scaler} if self.accelerator.scaler else {})
 
 
-def describe(recipe: Recipe, dataset: Dataset) -> Description:
+def describe(recipe: Recipe, dataset: Dataset) -> ModelConfig:
     acts = bool({"action_segmentation", "clip_recognition"} & set(recipe.tasks))
     if acts and not dataset.action_classes:
         raise ValueError(f"this {recipe.data.name} has no actions; set tasks: [semantic_segmentation]")
@@ -113,7 +113,7 @@ def describe(recipe: Recipe, dataset: Dataset) -> Description:
     actions = [
         name for name in dataset.action_classes if acts and not (recipe.clip_frames and name == IDLE and dataset.clips)
     ]
-    return Description(
+    return ModelConfig(
         name=recipe.name,
         point_classes=dataset.point_classes,
         action_classes=actions,

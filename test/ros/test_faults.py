@@ -15,14 +15,14 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
 from fourd_perception.io.pointcloud import read_field, stamp_ns, to_ns
+from fourd_perception.ops.cloud import OPTICAL_TO_BODY
 from fourd_perception.simulation.renderer import placed
 
 # The step fails in each of these ways once, part way through a stream.
 SABOTAGE = """
 import torch
-from fourd_perception.engine import Engine
+from fourd_perception.runtime.engine import Engine
 WARM_UP = 4
 run, calls = Engine.run, []
 def sabotaged(self, *arguments):

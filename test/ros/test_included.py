@@ -18,10 +18,10 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from sensor_msgs.msg import PointCloud2
 
+from fourd_perception.datasets import semantickitti
+from fourd_perception.datasets.settings import DataSettings
 from fourd_perception.io.pointcloud import read_field
 from fourd_perception.ros.outputs import LATCHED
-from fourd_perception.training.datasets import semantickitti
-from fourd_perception.training.recipe import DataSettings
 
 LAUNCH = Path(__file__).parents[2] / "launch"
 ROS2_LAUNCH = [sys.executable, shutil.which("ros2"), "launch"]

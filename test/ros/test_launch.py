@@ -17,7 +17,7 @@ from launch_ros.actions import SetRemap
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from fourd_perception.io.bag import Bag
+from fourd_perception.io.bag.reader import Bag
 from fourd_perception.ros.outputs import LATCHED
 
 

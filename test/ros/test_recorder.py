@@ -14,12 +14,12 @@ from rosbags.highlevel import AnyReader
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from fourd_perception.io.bag import Bag
-from fourd_perception.io.bag_input import BagInput
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import Bag
 from fourd_perception.io.input_settings import InputSettings
-from fourd_perception.io.labelled_bags import Truth, bag_recording
-from fourd_perception.io.labels import read_labels
 from fourd_perception.io.pointcloud import read_points
+from fourd_perception.labels.label_file import read_labels
+from fourd_perception.labels.labelled_bags import Truth, bag_recording
 
 # A limit on the size of files, which shared memory must then keep to as well.
 FULL_DISK = """

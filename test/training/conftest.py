@@ -8,7 +8,7 @@ import pytest
 import scipy.io
 from PIL import Image
 
-from fourd_perception.geometry.cloud import OPTICAL_TO_BODY
+from fourd_perception.ops.cloud import OPTICAL_TO_BODY
 from fourd_perception.simulation import tabletop
 from fourd_perception.training.recipe import read_recipe
 

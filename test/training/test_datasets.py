@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
-from fourd_perception.training.datasets import open_dataset, recognise
-from fourd_perception.training.recipe import DataSettings
+from fourd_perception.datasets import open_dataset, recognise
+from fourd_perception.datasets.settings import DataSettings
 
 
 def read(folder, split="train", **settings):

@@ -10,14 +10,15 @@ from helpers import fourd
 
 from fourd_perception import Perceiver
 from fourd_perception.cli import main
+from fourd_perception.datasets import open_dataset
+from fourd_perception.datasets.cache import Preparer
+from fourd_perception.datasets.settings import DataSettings
 from fourd_perception.evaluation.batched import score_streams
 from fourd_perception.evaluation.evaluate import clear_memory_every_frame
 from fourd_perception.evaluation.playback import play
 from fourd_perception.evaluation.summary import summarise
 from fourd_perception.simulation import tabletop
-from fourd_perception.training.cache import Preparer
-from fourd_perception.training.datasets import open_dataset
-from fourd_perception.training.recipe import DataSettings, read_recipe
+from fourd_perception.training.recipe import read_recipe
 from fourd_perception.training.run import train
 
 SMALL_SCAN = "network.candidates=256", "network.samples=256", "network.width=48", "chunk=2"
@@ -95,7 +96,7 @@ def test_people_train_in_rooms(recipe, msr_files):
     settings = recipe("people", "data.rooms=3")
     dataset = open_dataset(settings.data, msr_files)
     staged = [recording for recording in dataset.recordings if recording.name.startswith("a01_s01_e01_in")]
-    clips = [Preparer.for_training(dataset, settings).prepare(recording) for recording in staged]
+    clips = [settings.preparer(dataset).prepare(recording) for recording in staged]
     assert [clip.shape for clip in clips] == [(1, 24)] * 3
     assert 0 < np.mean([(frame.labels > 1).mean() for recording in staged for frame in recording.frames()]) < 0.5
 

@@ -9,12 +9,12 @@ import torch
 from helpers import SENSORS, fourd, scores, write_bag
 
 from fourd_perception import Perceiver
-from fourd_perception.io.bag import Bag
-from fourd_perception.io.bag_input import BagInput
-from fourd_perception.model.folder import load_model
+from fourd_perception.datasets.bags import open_bags
+from fourd_perception.datasets.cache import Preparer, open_clip
+from fourd_perception.io.bag.input import BagInput
+from fourd_perception.io.bag.reader import Bag
+from fourd_perception.model.checkpoint import load_model
 from fourd_perception.training.augment import retime
-from fourd_perception.training.cache import Preparer, open_clip
-from fourd_perception.training.datasets.bags import open_bags
 from fourd_perception.training.events import Events
 from fourd_perception.training.recipe import AugmentSettings
 
@@ -98,7 +98,7 @@ def test_new_point_classes_leave_the_actions_exactly_as_they_were(bag, frames, e
 
 
 def test_a_lidar_model_learns_an_outdoor_teams_classes(tmp_path, monkeypatch):
-    monkeypatch.setattr("fourd_perception.training.datasets.bags.REHEARSALS", 2)
+    monkeypatch.setattr("fourd_perception.datasets.bags.REHEARSALS", 2)
     assert fourd("simulate", "--scene", "street", "--seconds", 1, "--size", 512, 32, "--out", tmp_path / "bag") == 0
     quicker = "streams=2", "steps=50", "learning_rate=0.015"
     assert relabel(tmp_path / "bag", "lidar", ["drivable", *["obstacle"] * 5], tmp_path, *quicker).action_classes == []

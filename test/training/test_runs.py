@@ -14,9 +14,8 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fourd_perception import Perceiver
-from fourd_perception.training.cache import Preparer
+from fourd_perception.datasets import msr, open_dataset, revision
 from fourd_perception.training.cores import CoreShare, Usage, free_cores
-from fourd_perception.training.datasets import msr, open_dataset, revision
 from fourd_perception.training.progress import Progress, advice
 from fourd_perception.training.run import make_accelerator, train
 from fourd_perception.training.streams import StreamMaker
@@ -137,7 +136,7 @@ def test_a_changed_reader_or_file_gives_a_new_cache_for_the_same_run(recipe, msr
     for changed in (package / "training/datasets/msr.py", data / "a01_s01_e01_skeleton3D.txt"):
         changed.write_text(changed.read_text() + "\n")
         datasets.append(open_dataset(settings.data, data))
-    folders = [Preparer.for_training(own, settings).cached(tmp_path / "cache", slice(1))[0].parent for own in datasets]
+    folders = [settings.preparer(own).cached(tmp_path / "cache", slice(1))[0].parent for own in datasets]
     assert [folders.index(folder) for folder in folders] == [0, 0, 2, 3]
     assert len({dataset.origin for dataset in datasets}) == 1
 
@@ -146,7 +145,7 @@ def test_state_is_carried_between_chunks_and_cleared_between_streams(recipe, cac
     settings = recipe("tabletop", "chunk=30")
     dataset = open_dataset(settings.data, None)
     accelerator = make_accelerator(settings, torch.device("cpu"), cache)
-    trainer = Trainer(settings, dataset, Preparer.for_training(dataset, settings).cached(cache), accelerator)
+    trainer = Trainer(settings, dataset, settings.preparer(dataset).cached(cache), accelerator)
     played = []
     for _ in range(9):
         trainer.advance()
@@ -158,7 +157,7 @@ def test_state_is_carried_between_chunks_and_cleared_between_streams(recipe, cac
 def test_streams_of_clips_have_rising_clocks_onsets_and_idle_spells(recipe, msr_files, cache):
     people = recipe("people")
     dataset = open_dataset(people.data, msr_files)
-    maker = StreamMaker(Preparer.for_training(dataset, people).cached(cache), dataset, people)
+    maker = StreamMaker(people.preparer(dataset).cached(cache), dataset, people)
     streams = list(map(maker.stream, range(8)))
     assert all((np.diff(stream["time"]) > 0).all() and 0 < stream["onset"].mean() < 0.2 for stream in streams)
     assert msr.ACTIONS.index("idle") in np.concatenate(streams)["action"]

@@ -5,15 +5,14 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from fourd_perception.datasets import open_dataset
+from fourd_perception.datasets.records import to_tensors
+from fourd_perception.datasets.thumbnails import jitter
 from fourd_perception.model.blocks import TransformerLayer
 from fourd_perception.model.timeline import FRAME_WIDTH
-from fourd_perception.training.cache import Preparer
-from fourd_perception.training.datasets import open_dataset
 from fourd_perception.training.learner import Learner
-from fourd_perception.training.records import to_tensors
 from fourd_perception.training.streams import Batches, StreamMaker
 from fourd_perception.training.teacher.image_transformer import SlidingWindow, nearness_bias, temporal_gradient
-from fourd_perception.training.teacher.images import jitter
 from fourd_perception.training.teacher.losses import temporal_consistency, temporal_contrast
 from fourd_perception.training.teacher.resnet import ResNet18
 from fourd_perception.training.teacher.teacher import image_rows
@@ -24,7 +23,7 @@ TEACHER_LOSSES = ["image_action", "image_point", "contrast", "gradient_image", "
 
 def learner_and_batch(recipe, data, cache):
     dataset = open_dataset(recipe.data, data)
-    maker = StreamMaker(Preparer.for_training(dataset, recipe).cached(cache), dataset, recipe)
+    maker = StreamMaker(recipe.preparer(dataset).cached(cache), dataset, recipe)
     learner = Learner(recipe, describe(recipe, dataset), torch.arange(len(dataset.point_classes)).clamp_max(1.0))
     return learner, to_tensors(Batches(maker, 2, 6).next()[0], torch.device("cpu"))
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from ..records import IGNORE
+from ...datasets.records import IGNORE
 
 
 def temporal_contrast(features: Tensor, actions: Tensor, temperature: float) -> Tensor:

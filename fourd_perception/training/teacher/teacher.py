@@ -4,21 +4,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...datasets.thumbnails import jitter
 from ...model.blocks import TransformerLayer, mlp
 from ...model.heads import ActionHead
-from ...model.settings import Description
+from ...model.settings import ModelConfig
 from ...model.timeline import FRAME_WIDTH, FrameFeatures
 from ..losses import action_loss, point_loss
 from ..recipe import TeacherSettings
 from .image_transformer import MAP_WIDTH, GradientAwareTransformer, PlainImageBranch, nearness_bias
-from .images import jitter
 from .losses import temporal_consistency, temporal_contrast
 
 PROJECTED_WIDTH = 64
 
 
 class Teacher(nn.Module):
-    def __init__(self, settings: TeacherSettings, description: Description, point_width: int) -> None:
+    def __init__(self, settings: TeacherSettings, description: ModelConfig, point_width: int) -> None:
         super().__init__()
         self.settings = settings
         self.branch = (GradientAwareTransformer if settings.kind == "x4d" else PlainImageBranch)(settings)

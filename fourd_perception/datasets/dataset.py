@@ -1,0 +1,33 @@
+"""What training and evaluation need to know of a data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..model.colours import distinct_colours
+from ..model.settings import UNLABELLED_COLOUR
+from ..ops.cloud import Axes
+from ..types import UNLABELLED, Recording
+
+
+@dataclass
+class Dataset:
+    recordings: list[Recording]
+    rate_hz: float
+    credit: str
+    source: str  # tells this data from any other in the cache
+    point_classes: dict[str, str] = field(default_factory=lambda: {UNLABELLED: UNLABELLED_COLOUR})  # name -> colour
+    action_classes: list[str] = field(default_factory=list)
+    axes: Axes = "optical"
+    forward_view: bool = False
+    sensor_axes: str | None = None  # as for a Perceiver
+    events: bool = False  # long recordings with a few labelled events, from which training cuts and balances streams
+    new_actions: bool = False  # whether those events are actions, or frames with point labels
+    base: str | None = None  # a model whose answers stand in for the truth that the data lacks
+    clips: bool = False  # one action each, from a fixed sensor: training joins them into streams
+    posed: bool = False  # its poses are given to the step, in training and evaluation alike
+    moving_speed: float = 0.3  # m/s above which a point counts as moving
+    origin: str = ""  # `source` without its revision: a run can be resumed on data of the same origin
+
+
+def coloured(names: Sequence[str]) -> dict[str, str]:
+    return {UNLABELLED: UNLABELLED_COLOUR} | distinct_colours(names)

@@ -1,0 +1,1 @@
+"""The sensor's own motion, from its clouds."""

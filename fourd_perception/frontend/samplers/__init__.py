@@ -1,0 +1,1 @@
+"""One sampler for each kind of sensor."""

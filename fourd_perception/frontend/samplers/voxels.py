@@ -1,0 +1,102 @@
+"""A fixed-size sample of a whole LiDAR scan, by voxels of many sizes. Its first quarter is a coarser one, and so on."""
+
+import numpy as np
+
+from ...ops.cloud import candidate_rows
+from ...ops.jit import fast
+from ...ops.kernels.cpu_search import z_order
+
+MAX_SCAN_POINTS = 300_000  # Larger scans are first thinned evenly.
+FINEST_VOXEL, LEVELS = 0.1, 8
+GROUND_LEVELS = 2  # The ground's voxels are this many levels coarser.
+GROUND_CELL, GROUND_CELLS, GROUND_SLOPE, GROUND_BAND = 1.0, 256, 0.2, 0.18
+SMALL_THING = 48  # voxels of 0.4 m within about a metre and a half, below which a thing is sampled more finely
+STEPS_IN_A_LEVEL = 16
+
+
+def sample_scan(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`count` rows of (N, 3) points whose z is up, and which of them are ground."""
+    pool = candidate_rows(len(points), MAX_SCAN_POINTS) if len(points) > MAX_SCAN_POINTS else None
+    scan = points if pool is None else points[pool]
+    cells = _ground_cells(scan)
+    ground = _find_ground(scan, cells)
+    rows = np.resize(_ranked(scan, cells, ground, _levels(scan, ground))[:count], count)
+    for shell in (rows[count // 16 : count // 4], rows[count // 4 :]):  # Neighbours in memory too, for the CPU's cache.
+        shell[:] = shell[z_order(scan.take(shell, 0))]
+    return rows if pool is None else pool[rows], ground[rows]
+
+
+@fast
+def _ground_cells(points: np.ndarray) -> np.ndarray:
+    cells = np.empty(len(points), np.int32)
+    for i in range(len(points)):
+        x = min(max(points[i, 0] / GROUND_CELL + GROUND_CELLS / 2, 1), GROUND_CELLS - 2)
+        y = min(max(points[i, 1] / GROUND_CELL + GROUND_CELLS / 2, 1), GROUND_CELLS - 2)
+        cells[i] = np.int32(x) * GROUND_CELLS + np.int32(y)
+    return cells
+
+
+@fast
+def _find_ground(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Points near the bottom of their cell, unless the cell stands too steeply above others, as a car's roof does."""
+    lowest = np.full(GROUND_CELLS**2, 1e6, np.float32)
+    for i, cell in enumerate(cells):
+        lowest[cell] = min(lowest[cell], points[i, 2])
+    floor, rise = lowest.copy(), np.float32(GROUND_SLOPE * GROUND_CELL)
+    for step in [1, GROUND_CELLS] * 3:  # No further: a reflection under the road would sink the whole street.
+        floor[step:-step] = np.minimum(floor[step:-step], np.minimum(floor[: -2 * step], floor[2 * step :]) + rise)
+    ground = np.empty(len(points), np.bool_)
+    for i, cell in enumerate(cells):
+        ground[i] = points[i, 2] < min(lowest[cell], floor[cell] + rise) + GROUND_BAND
+    return ground
+
+
+@fast
+def _levels(points: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """For how many sizes of voxel, each twice the last, a point is the one that stands for its voxel."""
+    levels, alive, count = np.zeros(len(points), np.int8), np.arange(len(points)), len(points)
+    for level in range(LEVELS):
+        bits = int(np.log2(count)) + 2
+        table, kept, last = np.zeros(1 << bits, np.int32), 0, np.int64(0)
+        for i in alive[:count]:
+            scale = np.float32(1 / FINEST_VOXEL) / np.float32(1 << (level + GROUND_LEVELS * ground[i]))
+            key = np.int64(ground[i])
+            for axis in range(3):
+                key = key << 20 | np.int64(points[i, axis] * scale + np.float32(1 << 14)) & 0xFFFFF
+            if key == last:
+                continue
+            last, mixed = key, np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+            slot, mark = np.int64(mixed >> np.uint64(64 - bits)), np.int32(mixed >> np.uint64(12)) | 1
+            while table[slot] != 0 and table[slot] != mark:
+                slot = (slot + 1) & (len(table) - 1)
+            if table[slot] == 0:
+                table[slot], alive[kept], levels[i] = mark, i, level + 1
+                kept += 1
+        count = kept
+    return levels
+
+
+@fast
+def _ranked(points: np.ndarray, cells: np.ndarray, ground: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """All rows, the most wanted first: those of large voxels, near the sensor, and on small, lone things."""
+    filled = np.zeros(GROUND_CELLS**2, np.int32)
+    for i, cell in enumerate(cells):
+        if levels[i] >= 3 and not ground[i]:
+            for row in range(cell - GROUND_CELLS, cell + 2 * GROUND_CELLS, GROUND_CELLS):
+                filled[row - 1 : row + 2] += 1
+    bonus = np.full(GROUND_CELLS**2, 1e6, np.float32)
+    ranks, starts = np.empty(len(points), np.int32), np.zeros((LEVELS + 8) * STEPS_IN_A_LEVEL + 1, np.int64)
+    for i, cell in enumerate(cells):
+        if bonus[cell] > 1e5:
+            far = min(3.0, 0.3 * np.log2(max(points[i, 0] ** 2 + points[i, 1] ** 2, 64.0) / 64))
+            small = min(1.5, max(0.0, np.log2(SMALL_THING / filled[cell]))) if filled[cell] else 0.0
+            bonus[cell] = small - far
+        worth = levels[i] + bonus[cell] if levels[i] else -3.0
+        dither = (i * 0x9E3779B1 & 0xFFFFFFFF) * STEPS_IN_A_LEVEL >> 32  # A level is cut short evenly over the scan.
+        ranks[i] = np.int32((LEVELS + 2 - worth) * STEPS_IN_A_LEVEL) + dither
+        starts[ranks[i] + 1] += 1
+    starts, rows = np.cumsum(starts), np.empty(len(points), np.int64)
+    for i, rank in enumerate(ranks):
+        rows[starts[rank]] = i
+        starts[rank] += 1
+    return rows

@@ -1,1 +1,0 @@
-"""Everything that follows from the points alone, with no learned weights."""

@@ -1,1 +1,0 @@
-"""To and from the tools that people label with."""

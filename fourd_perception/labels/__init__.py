@@ -1,0 +1,1 @@
+"""Label files, and the formats of the tools that people label with."""

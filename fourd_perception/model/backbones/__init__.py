@@ -1,0 +1,1 @@
+"""From a frame's neighbourhoods to its tokens."""

@@ -1,4 +1,0 @@
-"""Class names with a fixed meaning."""
-
-IDLE = "idle"
-UNLABELLED = "unlabelled"

@@ -1,0 +1,1 @@
+"""Neighbour search, rigid transforms and other operations on clouds, with their kernels."""

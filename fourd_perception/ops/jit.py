@@ -1,0 +1,43 @@
+"""How this package's numba loops are compiled. Each is cached on disk across runs, if there is anywhere to write."""
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from ..system.folders import is_writable, private_folder
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile a loop on its first call."""
+    return _jit(function, error_model="numpy")
+
+
+def fast(function: Callable[..., Any]) -> Any:
+    """As `compiled`, with fast maths, for loops that never meet a NaN."""
+    return _jit(function, error_model="numpy", fastmath=True)
+
+
+def for_any_layout(function: Callable[..., Any], *others: Any) -> Callable[..., Any]:
+    """Compile once for points of every stride, alignment and write flag: a new layout must not stall a stream."""
+    points = numba.types.Array(numba.types.float32, 2, "A", readonly=True, aligned=False)
+    return _jit(function, (points, *others))
+
+
+def _jit(function: Callable[..., Any], *signature: Any, **options: Any) -> Any:
+    cache = _find_cache(Path(inspect.getfile(function)))
+    return numba.njit(*signature, cache=cache, nogil=True, **options)(function)
+
+
+def _find_cache(source: Path) -> bool:
+    """Whether a source file's loops can be cached. numba raises if it is asked to cache and has nowhere to."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's raises)
+    usual = [numba.config.CACHE_DIR, source.parent / "__pycache__", Path(user_cache) / "numba"]
+    if any(folder and is_writable(Path(folder)) for folder in usual):
+        return True
+    if fallback := private_folder():
+        numba.config.CACHE_DIR = str(fallback / "numba")
+    return fallback is not None

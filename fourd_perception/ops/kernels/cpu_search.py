@@ -1,0 +1,141 @@
+"""Exact neighbour search on a CPU: tiles of nearby queries visit blocks of nearby points, nearest first."""
+
+import numpy as np
+
+from ..jit import fast
+from . import OFF_PLANE_COST
+
+TILE, BLOCK = 32, 16
+DIGIT_BITS = 10
+UNSEEN = np.int32(0x7FFFFFFF)
+
+
+@fast
+def nearest(queries: np.ndarray, points: np.ndarray, patches: np.ndarray, count: int, index_bits: int) -> np.ndarray:
+    """(B, Q, 3), (B, N, 3) -> (B, Q, count). `patches` is (B, N, 4), or (B, 0, 4) to go by distance alone."""
+    found = np.empty((len(queries), queries.shape[1], count), np.int64)
+    for item in range(len(queries)):
+        order = np.arange(queries.shape[1]) if _in_runs(queries[item], points[item]) else z_order(queries[item])
+        _search(queries[item], points[item], patches[item], index_bits, order, found[item])
+    return found
+
+
+@fast
+def _in_runs(queries: np.ndarray, points: np.ndarray) -> bool:
+    """Whether neighbours come one after another already, as an image's pixels do, so that sorting would not pay."""
+    if len(queries) < 8 * len(points):
+        return False
+    near, probes = 0, np.arange(0, len(queries) - TILE, len(queries) // 64 + 1)
+    for i in probes:
+        near += np.abs(queries[i] - queries[i + TILE // 2]).sum() < 0.15 * np.abs(queries[i]).sum()
+    return near > 0.7 * len(probes)
+
+
+@fast
+def z_order(points: np.ndarray) -> np.ndarray:
+    """The rows of (N, 3) points along a space-filling curve, by radix sort."""
+    low, high = points[0].copy(), points[0].copy()
+    for i in range(len(points)):
+        for axis in range(3):
+            low[axis], high[axis] = min(low[axis], points[i, axis]), max(high[axis], points[i, axis])
+    scale = np.float32(1023) / max((high - low).max(), np.float32(1e-9))
+    entries, spare = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
+    for i in range(len(points)):
+        code = np.int64(0)
+        for axis in range(3):
+            cell = np.int32((points[i, axis] - low[axis]) * scale) & 1023
+            cell = (cell | cell << 16) & 0x030000FF
+            cell = (cell | cell << 8) & 0x0300F00F
+            cell = (cell | cell << 4) & 0x030C30C3
+            code |= ((cell | cell << 2) & 0x09249249) << axis
+        entries[i] = code << 32 | i
+    for shift in range(32, 62, DIGIT_BITS):
+        starts = np.zeros(1025, np.int64)
+        for entry in entries:
+            starts[(entry >> shift & 1023) + 1] += 1
+        starts = np.cumsum(starts)
+        for entry in entries:
+            spare[starts[entry >> shift & 1023]] = entry
+            starts[entry >> shift & 1023] += 1
+        entries, spare = spare, entries
+    return entries & 0xFFFFFFFF
+
+
+@fast
+def _search(
+    queries: np.ndarray, points: np.ndarray, patches: np.ndarray, index_bits: int, order: np.ndarray, found: np.ndarray
+) -> None:
+    rows, count, mask = z_order(points), found.shape[1], np.int32(index_bits)
+    blocks = -(-len(points) // BLOCK)
+    low, high = np.full((3, blocks), 1e30, np.float32), np.full((3, blocks), -1e30, np.float32)
+    cloud, lightest = np.zeros((len(points), 7), np.float32), np.full(blocks, 1e30, np.float32)
+    for j, row in enumerate(rows):
+        for axis in range(3):
+            b, value = j // BLOCK, points[row, axis]
+            cloud[j, axis], low[axis, b], high[axis, b] = value, min(low[axis, b], value), max(high[axis, b], value)
+            cloud[j, 3 + axis] = patches[row, axis] * np.sqrt(OFF_PLANE_COST) if len(patches) else 0
+        cloud[j, 6] = patches[row, 3] if len(patches) else 1
+        lightest[j // BLOCK] = min(lightest[j // BLOCK], cloud[j, 6])
+
+    xs, ys, zs = np.empty(TILE, np.float32), np.empty(TILE, np.float32), np.empty(TILE, np.float32)
+    best, keys, gaps = np.empty(count * TILE, np.int32), np.empty(TILE, np.int32), np.empty(blocks, np.int32)
+    for start in range(0, len(queries), TILE):
+        for i in range(TILE):
+            row = order[min(start + i, len(queries) - 1)]
+            xs[i], ys[i], zs[i] = queries[row, 0], queries[row, 1], queries[row, 2]
+        x0, x1, y0, y1, z0, z1 = xs[0], xs[0], ys[0], ys[0], zs[0], zs[0]
+        for i in range(TILE):
+            x0, y0, z0 = min(x0, xs[i]), min(y0, ys[i]), min(z0, zs[i])
+            x1, y1, z1 = max(x1, xs[i]), max(y1, ys[i]), max(z1, zs[i])
+        for b in range(blocks):
+            gaps[b] = _key(lightest[b] * _gap(low, high, b, x0, x1, y0, y1, z0, z1), mask, b)
+        best[:], bound = UNSEEN, UNSEEN
+        while True:
+            closest = UNSEEN
+            for b in range(blocks):
+                closest = min(closest, gaps[b])
+            if closest >= UNSEEN or closest & ~mask > bound:
+                break
+            b = int(closest & mask)
+            gaps[b] = UNSEEN
+            wanted = False
+            for i in range(TILE):
+                gap = lightest[b] * _gap(low, high, b, xs[i], xs[i], ys[i], ys[i], zs[i], zs[i])
+                wanted |= _key(gap, mask, 0) <= best[(count - 1) * TILE + i]
+            if not wanted:
+                continue
+            for j in range(b * BLOCK, min((b + 1) * BLOCK, len(points))):
+                x, y, z, nx, ny, nz = cloud[j, 0], cloud[j, 1], cloud[j, 2], cloud[j, 3], cloud[j, 4], cloud[j, 5]
+                weight, row, better = cloud[j, 6], rows[j], False
+                for i in range(TILE):
+                    dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
+                    off = dx * nx + dy * ny + dz * nz
+                    keys[i] = _key(weight * (dx * dx + dy * dy + dz * dz + off * off), mask, row)
+                    better |= keys[i] < best[np.uint64((count - 1) * TILE + i)]
+                for rank in range(count if better else 0):  # Each query's list stays sorted.
+                    for i in range(TILE):
+                        kept = best[np.uint64(rank * TILE + i)]
+                        best[np.uint64(rank * TILE + i)], keys[i] = min(kept, keys[i]), max(kept, keys[i])
+            bound = np.int32(0)
+            for i in range(TILE):
+                bound = max(bound, best[(count - 1) * TILE + i])
+        for i in range(min(TILE, len(queries) - start)):
+            for rank in range(count):
+                found[order[start + i], rank] = best[rank * TILE + i] & mask
+
+
+@fast
+def _key(cost: float, mask: int, index: int) -> np.int32:
+    """Even a NaN gives a key below UNSEEN, and so an index in range."""
+    return np.int32((min(np.float32(cost).view(np.uint32), np.uint32(0x7F800000)) & ~mask) | index)
+
+
+@fast
+def _gap(
+    low: np.ndarray, high: np.ndarray, b: int, x0: float, x1: float, y0: float, y1: float, z0: float, z1: float
+) -> float:
+    """The squared distance between block `b` and a box."""
+    dx = max(low[0, b] - x1, x0 - high[0, b], np.float32(0))
+    dy = max(low[1, b] - y1, y0 - high[1, b], np.float32(0))
+    dz = max(low[2, b] - z1, z0 - high[2, b], np.float32(0))
+    return dx * dx + dy * dy + dz * dz  # type: ignore[return-value]

@@ -1,0 +1,1 @@
+"""The `fourd_recorder` node. Only `node.py` needs ROS."""

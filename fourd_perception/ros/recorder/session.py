@@ -1,0 +1,81 @@
+"""One recording being made: a bag and its marked actions, written on a thread of their own."""
+
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ...io.bag.writer import DurableBag
+from ...labels.label_file import write_labels
+from ...labels.labelled_bags import ACTIONS_FILE
+from ...system.files import atomically
+from .marks import Marks
+
+SAVE_EVERY_S = 0.4
+MAX_BACKLOG_BYTES = 512 << 20
+
+
+class Take:
+    def __init__(self, folder: Path, prefix: str) -> None:
+        name = f"{prefix}_{time.strftime('%Y%m%d_%H%M%S')}"
+        for suffix in itertools.chain([""], (f"_{number}" for number in itertools.count(2))):
+            try:
+                self._bag = DurableBag(folder / (name + suffix))
+                break
+            except FileExistsError:
+                if not folder.is_dir():
+                    raise
+        self.path, self.fault, self.dropped = self._bag.path, "", 0
+        self.marks = Marks()
+        self._offered = self._taken = 0  # bytes; each thread writes its own
+        self._queue: queue.SimpleQueue = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="writer")
+        self._thread.start()
+
+    def write(
+        self, topic: str, kind: str, time_ns: int, data: bytes, convert: Callable[[bytes], bytes] = bytes
+    ) -> None:
+        if self.fault or self._offered - self._taken > MAX_BACKLOG_BYTES:
+            self.dropped += 1
+            return
+        self._offered += len(data)
+        self._queue.put((topic, kind, time_ns, data, convert))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        due = time.monotonic()
+        try:
+            while (job := self._next(due)) is not None:
+                if job:
+                    self._put(*job)
+                if time.monotonic() >= due:
+                    self._bag.save()
+                    self._save_marks()
+                    due = time.monotonic() + SAVE_EVERY_S
+            self._save_marks()
+            self._bag.close()
+        except OSError as error:
+            self.fault = f"Recording stopped: {error}. What was written until then is in {self.path}"
+
+    def _next(self, due: float) -> tuple | None:
+        try:
+            return self._queue.get(timeout=max(0, due - time.monotonic()))
+        except queue.Empty:
+            return ()
+
+    def _put(self, topic: str, kind: str, time_ns: int, data: bytes, convert: Callable[[bytes], bytes]) -> None:
+        self._taken += len(data)
+        try:
+            self._bag.write(topic, kind, time_ns, convert(data))
+        except ValueError:  # It could not be cropped.
+            self.dropped += 1
+
+    def _save_marks(self) -> None:
+        if self.marks:
+            with atomically(self.path / ACTIONS_FILE, sync=False) as path:
+                write_labels(path, [(self.path.name, *span) for span in self.marks.spans()])

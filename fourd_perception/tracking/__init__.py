@@ -1,0 +1,1 @@
+"""What follows the network's answers through time."""

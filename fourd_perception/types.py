@@ -1,0 +1,57 @@
+"""The types that every layer shares: a frame, a recording of them, and an action segment."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .ops.box import Box
+
+# Class names with a fixed meaning.
+IDLE = "idle"
+UNLABELLED = "unlabelled"
+
+
+@dataclass
+class Frame:
+    points: np.ndarray  # (N, 3) metres in the sensor's frame
+    stamp_ns: int
+    pose: np.ndarray | None = None  # (4, 4) the sensor's pose, where it is known
+    action: str | None = None  # None where unknown or to be ignored
+    labels: np.ndarray | None = None  # (N,) index into the recording's point classes; 0 where unknown
+    velocity: np.ndarray | None = None  # (N, 3) m/s without the sensor's motion; NaN where unknown
+    moving: np.ndarray | None = None  # (N,) bool, of the labelled points, where velocities are unknown
+    image: np.ndarray | None = None  # (H, W, 3) uint8
+    intrinsics: np.ndarray | None = None  # (3, 4) from the sensor's frame to the image's pixels
+    times: np.ndarray | None = None  # (N,) each point's seconds from the stamp
+    up: np.ndarray | None = None  # (3,) against gravity, in the sensor's frame, where it is known
+    body_box: Box | None = None  # around the robot's own body
+    lead: np.ndarray | None = None  # if it is merged: a few of the first sensor's points, which show its axes
+    header: Any = None  # if it came from a message
+    height: int = 1  # rows, if the cloud is organised
+    fault: str = ""  # why the message could not be read
+    onset: bool = False  # a labelled event begins here, which tells two of one action in a row apart
+
+
+@dataclass
+class Recording:
+    name: str
+    frames: Callable[[], Iterator[Frame]]  # reads lazily, from the start each time
+    point_classes: tuple[str, ...] = ()
+    group: str = ""  # recordings of one group, such as one person's, may be played one after another
+    synthetic: bool = False  # made for training, with noise of its own
+    lead_in: int = 0  # frames that only set the scene
+    notes: Callable[[], list[str]] = field(default=list)  # what went wrong with the source, once it has been read
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One finished action."""
+
+    label: str
+    start_ns: int
+    end_ns: int  # exclusive
+    confidence: float
+    interrupted: bool = False  # cut short by a reset or the stream's end
+    stream_id: int = field(default=0, compare=False)
