@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from .config import ModelConfig
 from .devices import CPU, DeviceError, cause_of, one_thread, release_gpu_memory, requested_device
 from .frontend.front_end import Accepted, FrontEnd, Observation, Sensing
 from .frontend.mount import Mount
 from .model.checkpoint import load_model
 from .model.network import Network
-from .model.settings import ModelConfig
 from .ops.box import parse_box
 from .result import Carrier, PerPoint, Result, unlabelled
 from .runtime.device_trial import Trial, Verdict

@@ -27,7 +27,7 @@ class Frame:
     times: np.ndarray | None = None  # (N,) each point's seconds from the stamp
     up: np.ndarray | None = None  # (3,) against gravity, in the sensor's frame, where it is known
     body_box: Box | None = None  # around the robot's own body
-    lead: np.ndarray | None = None  # if it is merged: a few of the first sensor's points, which show its axes
+    first_sensor_points: np.ndarray | None = None  # of a merged cloud: a subsample, which shows that sensor's axes
     header: Any = None  # if it came from a message
     height: int = 1  # rows, if the cloud is organised
     fault: str = ""  # why the message could not be read

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from fourd_perception import Perceiver, cli
+from fourd_perception.config import ModelConfig, NetworkSettings
 from fourd_perception.model.network import Network
-from fourd_perception.model.settings import ModelConfig, NetworkSettings
 from fourd_perception.simulation import tabletop
 
 torch.set_num_threads(1)

@@ -3,8 +3,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
+from fourd_perception.config import DecoderSettings
 from fourd_perception.model.checkpoint import SHIPPED, load_model
-from fourd_perception.model.settings import DecoderSettings
 from fourd_perception.tracking.segments import SCORE_FLOOR, SegmentDecoder
 from fourd_perception.tracking.viterbi import Cut, Trellis
 

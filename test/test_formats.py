@@ -8,10 +8,10 @@ import pytest
 from helpers import fourd, scores
 
 from fourd_perception import Perceiver
+from fourd_perception.config import FORMAT_VERSION
 from fourd_perception.io.bag.input import BagInput
 from fourd_perception.io.bag.reader import Bag
 from fourd_perception.io.input_settings import InputSettings
-from fourd_perception.model.settings import FORMAT_VERSION
 
 FOLDERS = [Path(__file__).parent / f"fixtures/format_{version}" for version in range(1, FORMAT_VERSION + 1)]
 

@@ -12,7 +12,7 @@ from scenes import play, remounted
 from fourd_perception import Perceiver
 from fourd_perception.datasets import msr, rooms, semantickitti
 from fourd_perception.datasets.settings import DataSettings
-from fourd_perception.frontend.suitability import glance, guess_axes
+from fourd_perception.frontend.suitability import guess_axes, sparse_returns
 from fourd_perception.model.checkpoint import SHIPPED
 from fourd_perception.ops.cloud import OPTICAL_TO_BODY
 from fourd_perception.simulation import street
@@ -125,8 +125,8 @@ def test_domes_and_narrow_lidars_are_told_from_cameras(seed, frames):
     dome = street.scan(scenes.scattered(0, 90, 6400, rng), posed(z=0.4), scenes.hall(seed), 0, rng).points
     even_dome = np.abs(rng.normal(size=(999, 1))) * [0, 0, 1] + rng.normal(size=(999, 3)) * [1, 1, 0]
     narrow = 20 * scenes.lidar_rays(rng.uniform(-19, 19, 999), rng.uniform(-0.33, 0.33, 999))
-    assert [guess_axes(glance(points)) for points in (dome, even_dome, narrow)] == ["body"] * 3
-    assert [guess_axes(glance(points)) for points in (wide_camera, frames[seed].points)] == ["optical"] * 2
+    assert [guess_axes(sparse_returns(points)) for points in (dome, even_dome, narrow)] == ["body"] * 3
+    assert [guess_axes(sparse_returns(points)) for points in (wide_camera, frames[seed].points)] == ["optical"] * 2
 
 
 def test_a_camera_model_names_a_dome_lidar(people):

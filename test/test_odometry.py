@@ -10,7 +10,7 @@ from scenes import play, position_errors
 
 from fourd_perception.datasets import semantickitti
 from fourd_perception.datasets.settings import DataSettings
-from fourd_perception.frontend.suitability import glance, is_lone_body
+from fourd_perception.frontend.suitability import is_lone_body, sparse_returns
 from fourd_perception.simulation import room, street
 from fourd_perception.simulation.camera import Camera, looking_at
 from fourd_perception.simulation.renderer import BOX, ELLIPSOID, Solid, placed
@@ -63,7 +63,7 @@ def test_a_pose_that_jumps_ends_the_stream(perceiver, frames):
 
 def test_a_picture_as_wide_as_the_probes_stride_is_not_taken_for_a_lone_body():
     rays = Camera(256, 256, np.random.default_rng(0)).rays.astype("f4")
-    assert not is_lone_body(glance(2 * rays))
+    assert not is_lone_body(sparse_returns(2 * rays))
 
 
 @pytest.mark.parametrize(("seed", "spin"), [(1, 0.5), (3, 0.5), (12, 1.5)])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fourd_perception import Perceiver
+from fourd_perception.config import DecoderSettings
 from fourd_perception.datasets import msr, open_dataset
 from fourd_perception.datasets.cache import Preparer
 from fourd_perception.datasets.settings import DataSettings
@@ -16,7 +17,6 @@ from fourd_perception.evaluation.playback import play, play_all
 from fourd_perception.evaluation.report import write_report
 from fourd_perception.evaluation.scorecard import Scorecard
 from fourd_perception.evaluation.summary import benchmark_scores, summarise
-from fourd_perception.model.settings import DecoderSettings
 from fourd_perception.types import Frame, Recording, Segment
 
 

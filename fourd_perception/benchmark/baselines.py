@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..config import NetworkSettings
 from ..devices import choose_device
 from ..frontend.history import Frames, look_back
 from ..model.backbones.p4transformer import BACKBONES
 from ..model.blocks import TransformerLayer
-from ..model.settings import NetworkSettings
 from ..simulation import street
 from .inputs import SEED, Input, kitti_input
 from .measures import Options, Row, timed

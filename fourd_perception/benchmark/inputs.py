@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..config import ModelConfig
 from ..datasets import msr, semantickitti, seven_scenes
 from ..datasets.settings import DataSettings
 from ..io.bag.reader import make_message
 from ..io.bag.writer import bag_writer
 from ..io.messages import XYZ, Messages, with_points
-from ..model.settings import ModelConfig
 from ..simulation import room, street, tabletop
 from ..types import Frame
 from .measures import Options, there_and_back

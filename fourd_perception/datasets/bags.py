@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..clock import usual_step_ns
+from ..config import ModelConfig
 from ..io.bag.input import BagInput
 from ..labels.label_file import IGNORED, canonical
 from ..labels.labelled_bags import Truth, bag_recording
 from ..model.checkpoint import model_folder
-from ..model.settings import ModelConfig
 from ..simulation import FIRST_TRAINING_SEED
 from ..types import IDLE, Frame, Recording
 from . import streets

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from ..config import NetworkSettings
 from ..frontend.front_end import Accepted, FrontEnd, Sensing
 from ..frontend.suitability import UnsuitedError
-from ..model.settings import NetworkSettings
 from ..system.files import atomically
 from ..types import Frame, Recording
 from . import Dataset

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..config import UNLABELLED_COLOUR
 from ..model.colours import distinct_colours
-from ..model.settings import UNLABELLED_COLOUR
 from ..ops.cloud import Axes
 from ..types import UNLABELLED, Recording
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from ..config import ModelConfig
 from ..datasets.records import IGNORE, frames_of, to_tensors
 from ..model.network import Network
-from ..model.settings import ModelConfig
 from ..tracking.segments import SegmentDecoder
 from ..types import Frame
 from . import metrics

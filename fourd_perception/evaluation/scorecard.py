@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..clock import longest_gap_ns, usual_step_ns
+from ..config import ModelConfig
 from ..labels.label_file import class_named
-from ..model.settings import ModelConfig
 from ..ops.cloud import axes_rotation, candidate_rows
 from ..types import IDLE, Frame, Segment
 from . import metrics

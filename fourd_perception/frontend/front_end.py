@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.settings import ModelConfig, NetworkSettings
+from ..config import ModelConfig, NetworkSettings
 from ..ops.box import Box
 from ..ops.cloud import MIN_POINTS, ValidPoints, axes_rotation, valid_points
 from ..ops.rigid import deskew, homogeneous, transformed
@@ -93,7 +93,9 @@ class FrontEnd:
     def accept(self, frame: Frame) -> Accepted:
         """Check a frame against the model and the stream. Raises ValueError if it cannot be used."""
         frame = checked_frame(frame)
-        few = suitability.glance(frame.points) if frame.lead is None else frame.lead
+        few = (
+            suitability.sparse_returns(frame.points) if frame.first_sensor_points is None else frame.first_sensor_points
+        )
         mismatch, new_stream = suitability.wrong_scale(few, *self.sensing.range_m), self._break_before(frame)
         lone = suitability.is_lone_body(few)
         mount = self._mount_for(frame, few, fresh=self.stream is None or bool(new_stream), lone=lone)
@@ -105,7 +107,9 @@ class FrontEnd:
             raise
         if self.sensing.forward_view:
             mismatch = mismatch or suitability.wrong_view(few, mount.axes)
-            if frame.lead is not None and not mismatch:  # What another sensor sees to the sides and behind is left out.
+            if (
+                frame.first_sensor_points is not None and not mismatch
+            ):  # What another sensor sees to the sides and behind is left out.
                 valid = _keep(valid, suitability.in_view(valid.points @ mount.to_model, mount.axes))
         if box := frame.body_box or self.body_box:
             from_model = box.from_sensor @ homogeneous(mount.to_model.T)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..model.settings import NetworkSettings
+from ..config import NetworkSettings
 from ..ops.neighbours import gather
 from ..ops.transforms import apply, between, rotate
 

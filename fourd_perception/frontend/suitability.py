@@ -4,7 +4,7 @@ import numpy as np
 
 from ..ops.cloud import Axes, axes_rotation, candidate_rows
 
-GLANCE = 256
+SPARSE_POINTS = 256
 CAMERA_CONE = np.cos(np.radians(68))  # The widest depth cameras see 60 degrees off their axis.
 LONE_VIEW = 0.03  # the product of the two angular spreads, in radians: a lone person makes 0.01, a depth image 0.07
 LONE_WIDTH = 0.7  # metres, as a standard deviation
@@ -21,16 +21,16 @@ def returns(points: np.ndarray) -> np.ndarray:
         return (squares > 1e-4) & (squares < np.inf)
 
 
-def glance(points: np.ndarray) -> np.ndarray:
+def sparse_returns(points: np.ndarray) -> np.ndarray:
     """Some returns from all over the cloud."""
     if not len(points):
         return points
     with np.errstate(invalid="ignore"):
-        few = points[candidate_rows(len(points), GLANCE)].astype(np.float64)
-    if len(few := few[returns(few)]) >= GLANCE // 8:
+        few = points[candidate_rows(len(points), SPARSE_POINTS)].astype(np.float64)
+    if len(few := few[returns(few)]) >= SPARSE_POINTS // 8:
         return few
     rows = np.flatnonzero(returns(points))
-    return points[rows[:: len(rows) // GLANCE + 1]].astype(np.float64)
+    return points[rows[:: len(rows) // SPARSE_POINTS + 1]].astype(np.float64)
 
 
 def guess_axes(few: np.ndarray) -> Axes:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..frontend.suitability import glance, guess_axes
+from ..frontend.suitability import guess_axes, sparse_returns
 from ..ops.box import Box, parse_placed_box
 from ..ops.cloud import MIN_POINTS, axes_rotation
 from ..types import Frame
@@ -84,14 +84,14 @@ class CloudMerger:
         if self.up:
             assembled.up = self.up.direction @ turn[:3, :3]
         if group[0] is not None and len(group) > 1:
-            self._lead = registered.moved(glance(first.points), placings[0])
+            self._lead = registered.moved(sparse_returns(first.points), placings[0])
         if len(parts) == 1 and first.frame == cloud_frame:
             assembled.times, assembled.height = first.times, first.height
             if frame != cloud_frame:
                 assembled.points = registered.put_back(first.points, placings[0])
         else:
             assembled.points, assembled.times = _merged(parts, placings, stamp)
-            assembled.lead = self._lead
+            assembled.first_sensor_points = self._lead
         self.notes = [stranded_cloud_note(frame)] if is_fixed(frame) and not self.settings.sensor_frame else []
         return assembled
 
@@ -117,7 +117,7 @@ class CloudMerger:
         if not is_fixed(cloud_frame) or part.from_depth:
             return cloud_frame
         revision, sensor = self._sensors.get(cloud_frame, (-1, cloud_frame))
-        if revision != self.tree.revision and part.frame == cloud_frame and len(few := glance(part.points)):
+        if revision != self.tree.revision and part.frame == cloud_frame and len(few := sparse_returns(part.points)):
             likely = registered.likely_sensors(self.tree, cloud_frame, few, part.stamp_ns)
             if likely and sensor not in likely:
                 sensor = likely[0]
@@ -148,7 +148,7 @@ class CloudMerger:
                 # In optical axes this would be a camera that looks upwards, most often on its side.
                 in_body_frame = up.direction[2] > 0.1 and abs(up.direction[1]) < 0.1
                 self._turns[part.frame] = _turning("optical", "body" if in_body_frame else "optical")
-        elif is_optical(part.frame) and len(few := glance(part.points)) >= MIN_POINTS:
+        elif is_optical(part.frame) and len(few := sparse_returns(part.points)) >= MIN_POINTS:
             x_forward = guess_axes(few) == "body" and (few[:, 0] > 0).all()
             self._turns[part.frame] = _turning("body" if x_forward else "optical", "optical")
 

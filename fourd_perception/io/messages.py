@@ -15,7 +15,7 @@ from ..types import Frame
 from .pointcloud import DATATYPES
 
 if TYPE_CHECKING:
-    from ..model.settings import ModelConfig
+    from ..config import ModelConfig
     from ..result import Result
     from ..types import Segment
 

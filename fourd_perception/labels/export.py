@@ -65,7 +65,7 @@ def export(sources: Sequence[BagInput], out: Path, perceiver: Perceiver | None, 
 def _preview(source: BagInput) -> tuple[int, str]:
     """The recording's rate, and the shipped model that can follow its sensor."""
     frames = (frame for frame, _ in source.frames() if not frame.fault)
-    first = [(frame.stamp_ns, suitability.glance(frame.points)) for frame in itertools.islice(frames, 30)]
+    first = [(frame.stamp_ns, suitability.sparse_returns(frame.points)) for frame in itertools.islice(frames, 30)]
     if not first or not len(few := np.concatenate([few for _, few in first])):
         raise ValueError(f"{source.bag.path} has no cloud that can be used; `fourd inspect` says why")
     step_ns = usual_step_ns([stamp for stamp, _ in first]) or 10**8

@@ -65,7 +65,7 @@ class DepthView:
     """Draws clouds from where a camera stands, or from above a LiDAR. The view is fixed by the first."""
 
     def __init__(self, points: np.ndarray, axes: str, upright: np.ndarray) -> None:
-        few = suitability.glance(points)
+        few = suitability.sparse_returns(points)
         placing = np.column_stack([axes_rotation(axes, "optical"), np.zeros(3)])
         if suitability.surrounds_sensor(few):
             height = 3 * np.median(np.linalg.norm(few, axis=1))

@@ -5,9 +5,9 @@ from pathlib import Path
 import safetensors.torch
 import yaml
 
+from ..config import FORMAT_VERSION, ModelConfig
 from ..system.files import atomically, read_yaml
 from .network import Network
-from .settings import FORMAT_VERSION, ModelConfig
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 MAX_WEIGHT_BYTES = 1 << 30

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from ..config import NetworkSettings
 from ..ops.neighbours import gather, nearest
 from .blocks import Linear, max_pool, mlp, squash
-from .settings import NetworkSettings
 
 POINT_WIDTH = 48
 TYPICAL_SPEED = 4.0  # token radii a second

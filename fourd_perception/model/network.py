@@ -5,12 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..config import ModelConfig
 from ..frontend.history import Frames, look_back
 from .backbones.p4transformer import BACKBONES
 from .blocks import exact
 from .heads import ActionHead
 from .scene_memory import Scene, SceneMemory
-from .settings import ModelConfig
 from .timeline import FRAME_WIDTH, FrameFeatures, Past, Timeline
 from .token_cache import Digests, TokenWindow
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..config import NetworkSettings
 from ..frontend.history import Window
 from ..ops.neighbours import farthest_points, gather
 from ..ops.transforms import apply
 from .backbones.convolution import MOTION_WIDTH, Tokens
 from .blocks import Attention, FeedForward, distance_bias, distances, exact, mlp, squash
-from .settings import NetworkSettings
 
 FEATURE_WIDTH = 32
 MAX_AGE = 3.0  # seconds unseen, after which a token's slot is free

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..config import NetworkSettings
 from ..frontend.history import Window
 from .blocks import HEADS, TransformerLayer, max_pool, mlp
-from .settings import NetworkSettings
 
 FRAME_WIDTH = 160
 ATTENTION_SPAN_S = 1.03

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..config import NetworkSettings
 from ..frontend.history import NEVER, elapsed_within
 from .backbones.convolution import Tokens
 from .blocks import TransformerLayer
-from .settings import NetworkSettings
 from .timeline import recency_bias
 
 

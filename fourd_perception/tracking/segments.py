@@ -13,7 +13,7 @@ from collections import deque
 
 import numpy as np
 
-from ..model.settings import DecoderSettings
+from ..config import DecoderSettings
 from ..types import IDLE, Segment
 from .viterbi import Cut, Trellis
 

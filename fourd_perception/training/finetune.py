@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..config import ModelConfig
 from ..datasets import Dataset, bags
 from ..devices import choose_device
 from ..evaluation.playback import play_all
@@ -20,7 +21,6 @@ from ..io.bag.input import BagInput
 from ..labels.label_file import warn
 from ..labels.labelled_bags import Truth
 from ..model.checkpoint import load_model, save_model
-from ..model.settings import ModelConfig
 from ..perceiver import Perceiver
 from ..types import Frame, Recording
 from .cores import CoreShare

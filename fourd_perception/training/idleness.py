@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..config import DecoderSettings
 from ..datasets import Dataset
 from ..datasets.cache import pieces_of
 from ..datasets.records import IGNORE
-from ..model.settings import DecoderSettings
 from ..tracking.segments import SegmentDecoder
 from ..types import IDLE
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from ..config import UNLABELLED_COLOUR, ModelConfig
 from ..datasets.records import frames_of
 from ..model.checkpoint import load_model
 from ..model.network import Network, State
-from ..model.settings import UNLABELLED_COLOUR, ModelConfig
 from ..model.timeline import FrameFeatures
 from ..types import UNLABELLED
 from .losses import action_loss, motion_loss, onset_loss, point_loss, point_overlap_loss

@@ -6,10 +6,10 @@ from typing import Literal
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from ..config import DecoderSettings, NetworkSettings
 from ..datasets import Dataset
 from ..datasets.cache import Preparer
 from ..datasets.settings import DataSettings
-from ..model.settings import DecoderSettings, NetworkSettings
 from ..settings import Settings
 from ..system.files import read_yaml
 

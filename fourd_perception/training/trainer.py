@@ -10,10 +10,10 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch.optim.swa_utils import AveragedModel
 
+from ..config import ModelConfig
 from ..datasets import Dataset
 from ..datasets.cache import pieces_of
 from ..datasets.records import to_tensors
-from ..model.settings import ModelConfig
 from ..ops.trees import leaves, map_tensors
 from ..types import IDLE
 from .learner import Learner

@@ -62,7 +62,7 @@ class _Sensor:
             return
         self.invalid.append(1 - suitability.returns(frame.points).mean())
         self.sweep = None if frame.times is None else np.ptp(frame.times)
-        self.looks.append((message, suitability.glance(frame.points)))
+        self.looks.append((message, suitability.sparse_returns(frame.points)))
         message.data = None
         self.notes = assembler.notes
         if frame.header.frame_id != message.header.frame_id:

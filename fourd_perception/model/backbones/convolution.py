@@ -5,12 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ...config import NetworkSettings
 from ...frontend.flow import residual_flow
 from ...frontend.history import Window
 from ...ops.neighbours import gather, nearest
 from ..blocks import in_cache_sized_parts, max_pool, mlp, squash
 from ..heads import PointHead, describe_velocity
-from ..settings import NetworkSettings
 
 NEIGHBOURS = 12
 FLOW_NEIGHBOURS = 4

@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
+from ...config import NetworkSettings
 from ...ops.neighbours import gather, nearest, nearest_surface
 from ..blocks import TransformerLayer, distance_bias, mlp, squash
-from ..settings import NetworkSettings
 from .convolution import Backbone
 from .scan import ScanBackbone
 

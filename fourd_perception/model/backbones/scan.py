@@ -8,12 +8,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from ...config import NetworkSettings
 from ...frontend.flow import group_nearby, rigid_velocity
 from ...frontend.history import Window
 from ...frontend.scan_features import CHANGE_FEATURES, HEIGHT_FEATURES, SHAPE_FEATURES, change, heights, shape
 from ...ops.neighbours import gather, gather_max, group_sums, known_count, nearest
 from ..blocks import Linear, TransformerLayer, distance_bias, exact, mlp
-from ..settings import NetworkSettings
 from .convolution import MOTION_WIDTH, Tokens
 
 NEIGHBOURS = 10

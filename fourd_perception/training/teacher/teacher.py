@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...config import ModelConfig
 from ...datasets.thumbnails import jitter
 from ...model.blocks import TransformerLayer, mlp
 from ...model.heads import ActionHead
-from ...model.settings import ModelConfig
 from ...model.timeline import FRAME_WIDTH, FrameFeatures
 from ..losses import action_loss, point_loss
 from ..recipe import TeacherSettings

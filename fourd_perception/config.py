@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from ..frontend.levelling import Levelling
-from ..frontend.samplers.sampler import SAMPLERS, Sampler, Sampling
-from ..ops.kernels import MAX_POINTS, SMALL_CLOUD
-from ..settings import Settings
+from .frontend.levelling import Levelling
+from .frontend.samplers.sampler import SAMPLERS, Sampler, Sampling
+from .ops.kernels import MAX_POINTS, SMALL_CLOUD
+from .settings import Settings
 
 FORMAT_VERSION = 3
 UNLABELLED_COLOUR = "#808080"
