@@ -1,0 +1,1 @@
+"""Motion that is made on the spot from a random generator, and needs no data."""
