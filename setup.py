@@ -19,15 +19,13 @@ setup(
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
     install_requires=[
-        "accelerate>=1",
-        "av>=12",
-        "h5py>=3.11",  # for NumPy 2
-        "huggingface_hub",
         "jinja2>=3",
         "lz4",
         "mcap>=1.6",
         "numba>=0.59",
         "numpy>=1.23",
+        "onnx>=1.17",
+        "onnxruntime>=1.19",  # for NumPy 2
         "packaging>=24.2",  # for setuptools under colcon, which fails with Ubuntu 22.04's
         "pillow>=10.1",
         "pydantic>=2",
@@ -35,13 +33,17 @@ setup(
         "rosbags>=0.10.11",
         "safetensors>=0.4",
         "scipy>=1.10",
-        "tensorboard",
         "torch>=2.3",
         "tqdm",
         "transforms3d>=0.4.2",  # for tf_transformations; the one from apt fails under NumPy 2
         "zstandard",
     ],
-    extras_require={"bench": ["kiss-icp", "pyarrow"]},
+    # fourd_perception/system/extras.py names the same packages, to tell a user which extra a command lacks.
+    extras_require={
+        "train": ["accelerate>=1", "h5py>=3.11", "huggingface_hub", "tensorboard"],
+        "label": ["av>=12"],
+        "bench": ["kiss-icp", "pyarrow"],
+    },
     entry_points={
         "console_scripts": [
             f"fourd = {NAME}.cli:main",

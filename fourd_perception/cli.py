@@ -11,6 +11,7 @@ from typing import Any
 
 from . import commands
 from .io.input_settings import InputSettings
+from .system.extras import missing_extra_message
 from .system.files import no_room_message
 
 
@@ -24,10 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"\nfourd {arguments.command}: interrupted", file=sys.stderr)
         return 130
     except Exception as error:
-        no_room = no_room_message(error, out)
-        if not no_room and not isinstance(error, ValueError | OSError):
+        explanation = no_room_message(error, out) or missing_extra_message(error)
+        if not explanation and not isinstance(error, ValueError | OSError):
             raise
-        print(f"fourd {arguments.command}: {no_room or error}", file=sys.stderr)
+        print(f"fourd {arguments.command}: {explanation or error}", file=sys.stderr)
         return 1
     return 0
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .io.input_settings import InputSettings
+from .system.extras import require
 from .system.files import require_empty, whole_folder
 from .training.progress import advice
 
@@ -81,7 +82,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
 def train(arguments: argparse.Namespace) -> None:
     """Fine-tune a model on labelled bags, or train one from a recipe."""
     started, data = time.monotonic(), arguments.data
-    _limit_spinning()
+    _prepare_for_training()
     if arguments.recipe:
         from .training import run
         from .training.recipe import read_recipe
@@ -135,7 +136,7 @@ def bench(arguments: argparse.Namespace) -> None:
 
 def ablate(arguments: argparse.Namespace) -> None:
     """Train a recipe with and without the memory and the teacher, and make the table."""
-    _limit_spinning()
+    _prepare_for_training()
 
     from .training import ablation
     from .training.recipe import read_recipe
@@ -154,6 +155,11 @@ def submit(arguments: argparse.Namespace) -> None:
     else:
         write_submission(_load(arguments), arguments.data, arguments.out)
     print(f"Wrote {arguments.out}")
+
+
+def _prepare_for_training() -> None:
+    require("accelerate", "tensorboard")  # Without TensorBoard, Accelerate would silently write no curves.
+    _limit_spinning()
 
 
 def _limit_spinning() -> None:

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 pip_install() {
   local torch
   torch=$(.venv/bin/python scripts/torch_requirement.py)
-  .venv/bin/python -m pip install "$torch" -r requirements-dev.txt "$@" -e .
+  .venv/bin/python -m pip install "$torch" -r requirements-dev.txt "$@" -e ".[train,label]"
 }
 
 if [[ -n "${ROS_DISTRO:-}" && ! -e .venv/share/rclpy ]]; then

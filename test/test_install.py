@@ -2,23 +2,37 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from helpers import fourd
 
+from fourd_perception.system.extras import EXTRAS
 from fourd_perception.system.folders import private_folder
 
 ROOT = Path(__file__).parents[1]
-WITHOUT_ROS = """
+BASE_ONLY = """
 import sys
-sys.modules["rclpy"] = None
-from fourd_perception import cli, perceiver
-assert perceiver.__file__.startswith(sys.argv[1])
-sys.exit(cli.main(sys.argv[2:]))
+from fourd_perception.system.extras import EXTRAS
+sys.modules |= dict.fromkeys(["rclpy", *(module for modules in EXTRAS.values() for module in modules)])
+
+from fourd_perception import Perceiver, cli, perceiver
+from fourd_perception.simulation import tabletop
+site, bag = sys.argv[1:]
+assert perceiver.__file__.startswith(site)
+assert Perceiver.load("tabletop").step(next(tabletop.episode(7).frames()).points, 0).labels.any()
+assert cli.main(["inspect", bag]) == 0
+assert cli.main(["replay", bag, "--model", "tabletop", "--out", "replayed"]) == 0
+assert cli.main(["evaluate", "--data", bag, "--model", "tabletop", "--out", "scored"]) == 0
+assert cli.main(["label", "import", f"{bag}/labels.csv", "--out", "labels"]) == 0
+assert cli.main(["label", "export", bag, "--out", "export"]) == 1
+assert cli.main(["train", "--data", bag, "--out", "model"]) == 1
 """
 
 
@@ -65,7 +79,7 @@ def test_make_keeps_a_pytorch_that_is_there_and_otherwise_pins_one(tmp_path):
     assert requirement() == "torch==2.5.0a0+872d972e41.nv24.8"
 
 
-def test_the_wheel_holds_all_that_a_replay_needs(bag, tmp_path):
+def test_the_wheel_runs_without_ros_or_extras_and_says_which_extra_a_command_lacks(bag, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
         ROOT,
@@ -77,7 +91,25 @@ def test_the_wheel_holds_all_that_a_replay_needs(bag, tmp_path):
     for data in (path for path in (ROOT / "fourd_perception").rglob("*.*") if "__pycache__" not in path.parts):
         assert (site / data.relative_to(ROOT)).exists()
 
-    environment = {"PYTHONPATH": str(site)}
-    command = [sys.executable, "-c", WITHOUT_ROS, site, "replay", bag, "--model", "tabletop", "--out", "out"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | environment, check=True)
-    assert json.loads((tmp_path / "out/metrics.json").read_text())["frames"] == 75
+    declared = {extra: [] for extra in EXTRAS}
+    for requirement in next(metadata.distributions(path=[str(site)])).requires:
+        if found := re.fullmatch(r'([\w-]+).*extra == "(\w+)"', requirement):
+            declared[found[2]].append(found[1].replace("-", "_"))
+    assert declared == {extra: list(modules) for extra, modules in EXTRAS.items()}
+
+    command, environment = [sys.executable, "-c", BASE_ONLY, site, bag], os.environ | {"PYTHONPATH": str(site)}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for folder in ("replayed", "scored"):
+        assert json.loads((tmp_path / folder / "metrics.json").read_text())["frames"] == 75
+    assert f"pip install '{source}[label]'" in done.stderr
+    assert f"pip install '{source}[train]'" in done.stderr
+    assert not (tmp_path / "export").exists()
+    assert not (tmp_path / "model").exists()
+
+
+def test_in_a_checkout_an_extra_is_installed_in_place(monkeypatch, tmp_path, capsys):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    (tmp_path / "train1.h5").touch()
+    assert fourd("evaluate", "--data", tmp_path, "--model", "tabletop", "--out", tmp_path / "out") == 1
+    assert f"pip install -e '{ROOT.resolve()}[train]'" in capsys.readouterr().err

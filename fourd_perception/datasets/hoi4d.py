@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import h5py
 import numpy as np
 from PIL import Image
 
@@ -72,7 +72,7 @@ def action_name(number: int) -> str:
 def inspect(path: Path) -> tuple[tuple[int, ...], str | None]:
     """The shape of `pcd`, and which key holds the labels, if any does."""
     try:
-        with h5py.File(path) as file:
+        with _open(path) as file:
             shape, key = file["pcd"].shape, next((key for key in ("semantic", "label") if key in file), None)
             if len(shape) != 4 or shape[3] != 3 or (key and file[key].shape != shape[: 2 if key == "label" else 3]):
                 raise ValueError(f"its shapes are { ({name: file[name].shape for name in file}) }")
@@ -81,9 +81,15 @@ def inspect(path: Path) -> tuple[tuple[int, ...], str | None]:
     return shape, key
 
 
+def _open(path: Path) -> Any:
+    import h5py  # It is in the `train` extra, and the other data sets do without it.
+
+    return h5py.File(path)
+
+
 def read_video(path: Path, row: int, settings: DataSettings, images: Path | None = None) -> Iterator[Frame]:
     """With several passes this is NSM4D's long sequence: the video, then its reverse, and so on."""
-    with h5py.File(path) as file:
+    with _open(path) as file:
         clouds = file["pcd"][row].astype(np.float32)
         actions, semantics = (file[key][row].astype(int) if key in file else None for key in ("label", "semantic"))
     for values, limit in ((actions, ACTIONS), (semantics, SEMANTIC_LIMIT)):

@@ -17,11 +17,12 @@ from ..ops.rigid import homogeneous
 from ..perceiver import Perceiver, Result
 from ..system.files import require_empty, whole_folder
 from ..types import IDLE, Frame, Recording
+from .depth_view import DepthView
 from .exported import SCANS
 from .label_file import recording_key, write_labels
 from .labelled_bags import ACTIONS_FILE, bag_recording
 from .point_labels import CLASSES, write_classes
-from .video import DepthView, Video
+from .video import Video
 
 LABEL_STUDIO = """<View>
   <TimelineLabels name="actions" toName="video">

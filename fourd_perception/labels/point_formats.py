@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 from ..datasets.semantickitti import read_calibration
+from .depth_view import depth_picture, project
 from .exported import Exported
-from .video import depth_picture, project
 
 HIDDEN_BEHIND = 0.05, 0.04  # metres, and a share of the depth
 

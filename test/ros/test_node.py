@@ -24,10 +24,12 @@ from std_srvs.srv import Trigger
 from fourd_perception.io.pointcloud import read_field, read_points, stamp_ns, to_ns
 from fourd_perception.ros.outputs import TOPICS
 from fourd_perception.ros.parameters import NodeParameters
+from fourd_perception.system.extras import EXTRAS
 
 
-def test_the_node_agrees_with_the_python_call(probe, start_node, frames, expected):
-    process = start_node()
+def test_the_node_agrees_with_the_python_call_and_needs_no_extra(probe, start_node, frames, expected):
+    optional = [module for modules in EXTRAS.values() for module in modules]
+    process = start_node(prelude=f"import sys; sys.modules |= dict.fromkeys({optional})")
     probe.listen(*TOPICS)
     probe.connect()
     probe.send(frames)
