@@ -8,7 +8,7 @@ demo: $(READY)
 	$(ENV) python -m fourd_perception.ros.demo
 
 test: $(READY)
-	$(ENV) ruff check . && ruff format --check . && mypy && python -m pytest
+	$(ENV) ruff check . && ruff format --check . && mypy && lint-imports --no-cache --no-logo && python -m pytest
 
 setup: $(READY)
 

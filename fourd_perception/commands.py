@@ -16,12 +16,21 @@ from .training.progress import advice
 def inspect(arguments: argparse.Namespace) -> None:
     """Show what a bag holds, what is wrong with it, and how to fix that."""
     from .io.bag import inspection
-    from .io.bag.reader import bags_in
+    from .io.bag.reader import Bag, bag_paths
 
-    for number, bag in enumerate(bags_in(arguments.bags)):
+    paths, unreadable = bag_paths(arguments.bags), []
+    for number, path in enumerate(paths):
         if number:
             print()
-        print(inspection.inspect(bag), flush=True)
+        try:
+            print(inspection.inspect(Bag(path)), flush=True)
+        except (ValueError, OSError) as error:
+            if len(paths) == 1:
+                raise
+            print(f"{path}: {error}", flush=True)
+            unreadable.append(str(path))
+    if unreadable:
+        raise ValueError(f"{len(unreadable)} of the {len(paths)} bags cannot be read: {', '.join(unreadable)}")
 
 
 def simulate(arguments: argparse.Namespace) -> None:
@@ -179,9 +188,9 @@ def _source(bag: Any, arguments: argparse.Namespace) -> Any:
 
 
 def _sources(paths: list[Path], arguments: argparse.Namespace) -> list[Any]:
-    from .io.bag.reader import bags_in
+    from .io.bag.reader import Bag, bag_paths
 
-    return [_source(bag, arguments) for bag in bags_in(paths)]
+    return [_source(Bag(path), arguments) for path in bag_paths(paths)]
 
 
 def _load(arguments: argparse.Namespace, clear_memory: bool = False) -> Any:

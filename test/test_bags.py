@@ -9,10 +9,13 @@ import zstandard
 from helpers import SENSORS, fourd, scores, write_bag
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
+from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from fourd_perception.io.bag.input import BagInput
-from fourd_perception.io.bag.reader import CLOUD, Bag, bags_in, typestore
+from fourd_perception.io.bag.reader import CLOUD, Bag, bag_paths, typestore
+from fourd_perception.io.bag.writer import BagWriter
+from fourd_perception.io.pointcloud import read_points
 
 COUNT = 24
 CLOUDS = np.random.default_rng(0).uniform(1, 2, (COUNT, 9000, 3)).astype("f4")
@@ -164,8 +167,33 @@ def test_a_folder_of_bags_and_a_split_bag_are_told_apart(tmp_path):
     for name in ("run_1", "run_2"):
         ros1(tmp_path / "many" / name)
     ros2(tmp_path / "many" / "run_3")
-    found = bags_in([tmp_path / "many", split_without_metadata(tmp_path / "one")])
+    found = [Bag(path) for path in bag_paths([tmp_path / "many", split_without_metadata(tmp_path / "one")])]
     assert [bag.name for bag in found] == ["run_1", "run_2", "run_3", "one"]
+
+
+def test_inspect_reports_a_bad_bag_and_goes_on_to_the_rest(tmp_path, capsys):
+    (tmp_path / "first.mcap").write_text("not a bag")
+    ros2(tmp_path / "second")
+    assert fourd("inspect", tmp_path) == 1
+    out, err = capsys.readouterr()
+    assert out.index("first.mcap as a bag: it is not MCAP") < out.index("second: 1 file")
+    assert f"1 of the 2 bags cannot be read: {tmp_path / 'first.mcap'}" in err
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_a_bag_that_we_write_is_whole_after_each_save_and_another_reader_takes_it(tmp_path, storage):
+    writer = BagWriter(tmp_path / "bag", storage)
+    for number, topic in enumerate(["/front", "/rear", "/front"]):
+        cloud = SENSORS.points(CLOUDS[number], number)
+        writer.write(topic, CLOUD, 10 + number, typestore().serialize_cdr(cloud, CLOUD))
+    writer.save()
+    assert Bag(tmp_path / "bag").counts == {"/front": 2, "/rear": 1}
+    writer.close()
+    with AnyReader([tmp_path / "bag"]) as reader:
+        assert (reader.start_time, reader.message_count) == (10, 3)
+        connection, _, data = list(reader.messages())[1]
+        assert connection.topic == "/rear"
+        np.testing.assert_array_equal(read_points(reader.deserialize(data, connection.msgtype)), CLOUDS[1])
 
 
 @pytest.mark.parametrize(

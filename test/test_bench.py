@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import torch
 from helpers import fourd
 
@@ -18,6 +19,15 @@ def test_a_quick_run_tabulates_each_part(tmp_path):
     assert all(f"## {part}" in page for part in parts)
     assert {"median ms", "99th ms", "host MB", "ICP", "network"} <= set(results["step"][0])
     assert any("pptr" in row["baseline"] for row in results["baseline"])
+
+
+def test_the_node_comes_through_each_fault_of_the_soak(tmp_path):
+    pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
+    assert fourd("bench", "--quick", "--device", "cpu", "--only", "soak", "--out", tmp_path) == 0
+    last = json.loads((tmp_path / "bench.json").read_text())["soak"][-1]
+    assert (last["frames"], last["faults"], last["result"]) == (130, 13, "passed")
+    assert last["segments"] > 0
+    assert not run.PARTS["soak"].by_default
 
 
 def test_the_gpu_part_says_when_there_is_no_gpu(monkeypatch, capsys):

@@ -17,6 +17,7 @@ from fourd_perception.evaluation.playback import play, play_all
 from fourd_perception.evaluation.report import write_report
 from fourd_perception.evaluation.scorecard import Scorecard
 from fourd_perception.evaluation.summary import benchmark_scores, summarise
+from fourd_perception.io.playback import Outcome
 from fourd_perception.types import Frame, Recording, Segment
 
 
@@ -100,7 +101,7 @@ def test_a_dropped_frames_stamp_does_not_move_a_segment(scored, stamp_ns):
     for index in range(10):
         card.add_action(Frame(None, index * 10**8), "push")
         if index in (3, 8):
-            card.add_dropped(Frame(None, stamp_ns), "it is unreadable")
+            card.add(Outcome(Frame(None, stamp_ns), ValueError("it is unreadable")))
     card.add_segments([Segment("push", 2 * 10**8, 7 * 10**8, 1)])
     assert card.segment_frames == [("push", 2, 8)]
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from fourd_perception.evaluation.metrics import runs
 from fourd_perception.labels.label_file import read_labels
+from fourd_perception.labels.runs import runs
 from fourd_perception.simulation import tabletop
 from fourd_perception.simulation.truth import write_recording
 from fourd_perception.types import Recording

@@ -20,6 +20,7 @@ from .measures import Options, there_and_back
 CAMERA_SIZES = (64, 32), (160, 120), (640, 480), (1632, 1224)
 LIDAR_SIZES = (128, 16), (1024, 32), (2048, 64), (8192, 256)
 SEED = 4242
+DRIVER_LAYOUT = np.dtype([*XYZ, ("intensity", "<f4")])  # the 16 bytes a point that most drivers send
 
 
 class Input(NamedTuple):
@@ -67,7 +68,7 @@ def write_bag(path: Path, source: Input, clouds: list[np.ndarray], count: int) -
     with bag_writer(path) as write:
         for index in range(count):
             header = messages.header(source.stamp_ns(index), "sensor")
-            records = with_points(there_and_back(clouds, index), np.dtype([*XYZ, ("intensity", "<f4")]))
+            records = with_points(there_and_back(clouds, index), DRIVER_LAYOUT)
             write("/points", source.stamp_ns(index), messages.cloud(header, records))
 
 

@@ -39,8 +39,18 @@ def spread(times_ms: list[float]) -> Row:
 
 
 def peak_mb(pid: int | str = "self") -> float:
+    """The most memory that a process has had resident."""
+    return _status_mb(pid, "VmHWM")
+
+
+def resident_mb(pid: int) -> float:
+    """The memory that a process has resident now."""
+    return _status_mb(pid, "VmRSS")
+
+
+def _status_mb(pid: int | str, key: str) -> float:
     status = Path(f"/proc/{pid}/status").read_text(encoding="utf-8")
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return int(status.split(f"{key}:")[1].split()[0]) / 1024
 
 
 def there_and_back(items: list, index: int) -> Any:

@@ -9,63 +9,108 @@ import platform
 import re
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from ..system.files import require_empty
 from .measures import FAILED, Options, Row
 
-# The module of each part's `<part>_rows`, and whether it runs once for each model.
+
+class Part(NamedTuple):
+    """One table of the benchmark. Its module has a function `<part>_rows` that yields the rows."""
+
+    module: str  # within this package
+    each_model: bool = False  # whether that function is called for each model
+    by_default: bool = True  # whether it runs when --only is not given
+
+    @property
+    def needs_ros(self) -> bool:
+        """Whether it runs real nodes."""
+        return self.module.startswith("live.")
+
+
 PARTS = {
-    "step": ("benchmark.step", True), "baseline": ("benchmark.baselines", False), "replay": ("benchmark.step", True),
-    "node": ("benchmark.node", True), "recorder": ("benchmark.node", False), "workflow": ("benchmark.workflow", False),
-    "motion": ("benchmark.motion", False), "gpu": ("benchmark.gpu", False),
-}  # fmt: skip
+    "step": Part("step", each_model=True),
+    "baseline": Part("baselines"),
+    "replay": Part("step", each_model=True),
+    "node": Part("live.node", each_model=True),
+    "recorder": Part("live.recorder"),
+    "workflow": Part("workflow"),
+    "motion": Part("motion"),
+    "gpu": Part("gpu"),
+    "soak": Part("live.soak", by_default=False),  # It takes a quarter of an hour.
+}
 GPU_TABLES = "kernels", "steps", "training"  # The part `gpu` has a `<table>_rows` for each.
 
 
 def run(options: Options, only: list[str], out: Path | None) -> None:
-    import torch
-
-    from ..devices import requested_device
-    from ..model.checkpoint import shipped_names
-
+    """Print a table for each part, and write them all to `out`. Raises ValueError at the end if a check failed."""
     if unknown := set(only) - set(PARTS):
         raise ValueError(f"there is no part {min(unknown)!r}; they are {', '.join(PARTS)}")
     if out:
         require_empty(out)
-    device, cpu = (
-        requested_device(options.device),
-        re.search("model name.*: (.*)", Path("/proc/cpuinfo").read_text("utf-8")),
-    )
-    machine = (
-        f"{cpu[1] if cpu else platform.machine()}, {len(os.sched_getaffinity(0))} cores, PyTorch {torch.__version__}"
-    )
-    machine += f", {torch.cuda.get_device_name(device)}" if device.type == "cuda" else ", no GPU used"
-    failures = 0
-    print(text := machine + "\n")
+    machine = _describe_machine(options.device)
     results: dict[str, object] = {"machine": machine}
-    for part in only or PARTS:
-        module, each_model = PARTS[part]
-        if module == "benchmark.node" and not importlib.util.find_spec("rclpy"):
-            section = f"## {part}\n\nNot run: it needs ROS 2.\n"
-        elif part == "gpu" and device.type != "cuda":
-            cause = "--device is cpu" if options.device == "cpu" else f"PyTorch {torch.__version__} sees no GPU"
-            section = f"## {part}\n\nNot run: {cause}.\n"
+    sections, failures = [f"{machine}\n"], []
+    print(sections[0])
+    for part in only or [name for name, entry in PARTS.items() if entry.by_default]:
+        if reason := _reason_to_skip(part, options):
+            tables = {}
         elif part == "gpu":
-            tables = results[part] = gpu_tables(options)
-            failures = sum(row["result"].startswith(FAILED) for rows in tables.values() for row in rows)
-            section = "\n".join(f"## {part}: {name}\n\n{_table(rows)}\n" for name, rows in tables.items())
+            results[part] = by_name = gpu_tables(options)
+            tables = {f"{part}: {name}": rows for name, rows in by_name.items()}
         else:
-            jobs = [(model, options) for model in options.models or shipped_names()] if each_model else [(options,)]
-            rows = results[part] = [row for job in jobs for row in _apart(module, part, job)]
-            section = f"## {part}\n\n{_table(rows) if rows else 'Not run: it needs --data.'}\n"
-        print(section, flush=True)
-        text += "\n" + section
+            results[part] = rows = _part_rows(part, options)
+            tables = {part: rows} if rows else {}
+        section = "\n".join(f"## {title}\n\n{_table(rows)}\n" for title, rows in tables.items())
+        sections.append(section or f"## {part}\n\nNot run: {reason or 'it needs --data'}.\n")
+        print(sections[-1], flush=True)
+        if failed := sum(row.get("result", "").startswith(FAILED) for rows in tables.values() for row in rows):
+            failures.append(f"{failed} of the {'GPU' if part == 'gpu' else part}'s checks failed")
     if out:
         out.mkdir(parents=True, exist_ok=True)
         (out / "bench.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
-        (out / "bench.md").write_text(text, encoding="utf-8")
+        (out / "bench.md").write_text("\n".join(sections), encoding="utf-8")
     if failures:
-        raise ValueError(f"{failures} of the GPU's checks failed")
+        raise ValueError("; ".join(failures))
+
+
+# PyTorch is imported only inside functions. Each part's process imports this module, and the processes that
+# `workflow` starts would count its memory as theirs.
+
+
+def _describe_machine(device_name: str) -> str:
+    import torch
+
+    from ..devices import requested_device
+
+    device = requested_device(device_name)
+    cpu = re.search("model name.*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"))
+    gpu = torch.cuda.get_device_name(device) if device.type == "cuda" else "no GPU used"
+    cores = len(os.sched_getaffinity(0))
+    return f"{cpu[1] if cpu else platform.machine()}, {cores} cores, PyTorch {torch.__version__}, {gpu}"
+
+
+def _reason_to_skip(part: str, options: Options) -> str:
+    import torch
+
+    from ..devices import requested_device
+
+    if PARTS[part].needs_ros and not importlib.util.find_spec("rclpy"):
+        return "it needs ROS 2"
+    if part == "gpu" and requested_device(options.device).type != "cuda":
+        return "--device is cpu" if options.device == "cpu" else f"PyTorch {torch.__version__} sees no GPU"
+    return ""
+
+
+def _part_rows(part: str, options: Options) -> list[Row]:
+    from ..model.checkpoint import shipped_names
+
+    module, each_model, _ = PARTS[part]
+    if not each_model:
+        return _in_new_process(module, part, (options,))
+    return [
+        row for model in options.models or shipped_names() for row in _in_new_process(module, part, (model, options))
+    ]
 
 
 def gpu_tables(options: Options) -> dict[str, list[Row]]:
@@ -73,23 +118,23 @@ def gpu_tables(options: Options) -> dict[str, list[Row]]:
     tables = {}
     for name in GPU_TABLES:
         try:
-            tables[name] = _apart(PARTS["gpu"][0], name, (options,))
+            tables[name] = _in_new_process(PARTS["gpu"].module, name, (options,))
         except BrokenExecutor:
             tables[name] = [{"result": f"{FAILED}: its process crashed"}]
     return tables
 
 
-def _apart(module: str, part: str, arguments: tuple) -> list[Row]:
+def _in_new_process(module: str, part: str, arguments: tuple) -> list[Row]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_rows, module, part, arguments).result()
 
 
 def _rows(module: str, part: str, arguments: tuple) -> list[Row]:
-    if part != "workflow":  # whose children would count this process's memory as theirs
+    if part != "workflow":
         from ..devices import tune_for_streaming
 
         tune_for_streaming()
-    return list(getattr(importlib.import_module(f"fourd_perception.{module}"), f"{part}_rows")(*arguments))
+    return list(getattr(importlib.import_module(f".{module}", __package__), f"{part}_rows")(*arguments))
 
 
 def _table(rows: list[Row]) -> str:

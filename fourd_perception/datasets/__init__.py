@@ -3,54 +3,63 @@
 from pathlib import Path
 from typing import Literal
 
-from ..simulation import FIRST_TRAINING_SEED, fingerprint, tabletop
-from . import hoi4d, msr, rooms, semantickitti, streets
+from ..config import ModelConfig
+from ..types import Recording
+from . import hoi4d, msr, rooms, semantickitti, streets, tabletop
 from .dataset import Dataset
 from .revision import with_revision
 from .settings import DataSettings
 
 Split = Literal["train", "test"]
-READERS = {"msr_action3d": msr, "semantickitti": semantickitti, "hoi4d": hoi4d}
+# Each module has `open_split`. A published one also has `holds_data`, and `LAYOUT` for error messages.
+PUBLISHED = {"msr_action3d": msr, "semantickitti": semantickitti, "hoi4d": hoi4d}
+SIMULATED = {"tabletop_simulator": tabletop, "streets": streets}
 
 
 def open_dataset(settings: DataSettings, folder: Path | None, split: Split = "train") -> Dataset:
     """A split of the data set that `settings` name, from `folder` unless it is simulated."""
-    folders = [Path(path).expanduser() for path in (folder, settings.backgrounds) if path]
-    return with_revision(_open(settings, folder, split), folders)
-
-
-def _open(settings: DataSettings, folder: Path | None, split: Split) -> Dataset:
-    if settings.name == "tabletop_simulator":
-        return _simulated(settings, split)
-    if settings.name == "bags":
+    reader = (PUBLISHED | SIMULATED).get(settings.name)
+    if reader is None:
         raise ValueError("to train on bags, leave the recipe out")
-    if settings.name == "streets":
-        return streets.open_split(folder, settings, split)
-    reader = READERS[settings.name]
-    if folder is None:
+    if folder is None and settings.name in PUBLISHED:
         raise ValueError(f"{settings.name} needs --data: a folder with {reader.LAYOUT}")
     dataset = reader.open_split(folder, settings, split)
-    return rooms.with_rooms(dataset, settings) if settings.rooms and split == "train" and reader is msr else dataset
+    if dataset.clips and settings.rooms and split == "train":
+        dataset = rooms.with_rooms(dataset, settings)
+    return with_revision(dataset, [Path(path).expanduser() for path in (folder, settings.backgrounds) if path])
+
+
+def open_for_scoring(settings: DataSettings, folder: Path | None, model: ModelConfig) -> Dataset:
+    """The test split, with the classes that this model can be scored on. Raises ValueError if there are none."""
+    if SIMULATED.get(settings.name) is streets and folder:  # The real half of its test is SemanticKITTI's.
+        settings = settings.model_copy(update={"name": "semantickitti"})
+    if "vehicle" in model.point_classes:  # It is one of SemanticKITTI's six merged classes, and not of its 25.
+        settings = settings.model_copy(update={"classes": 6})
+    dataset = open_dataset(settings, folder, "test")
+    model_classes = {*model.action_classes, *list(model.point_classes)[1:]}
+    if model_classes.isdisjoint([*dataset.action_classes, *dataset.point_classes]):
+        raise ValueError(f"the model {model.name} shares no class with {settings.name}")
+    return dataset
+
+
+def streams_to_score(dataset: Dataset, settings: DataSettings, folder: Path | None) -> tuple[list[Recording], str]:
+    """A test split's recordings, with any clips stitched into streams, and a note for the report on what they are."""
+    if not (dataset.clips and folder):
+        return dataset.recordings, f"{dataset.credit}."
+    streams = msr.streams(folder, dataset.recordings)
+    note = (
+        f"{dataset.credit}. Its clips are stitched into streams, "
+        "and its body parts and motion are pseudo-labels from skeletons."
+    )
+    if not settings.test_rooms:
+        return streams, note
+    in_rooms = [rooms.in_unseen_room(stream, seed) for seed, stream in enumerate(streams * settings.test_rooms)]
+    return in_rooms, f"{note} Each is placed in simulated rooms."
 
 
 def recognise(folder: Path) -> DataSettings | None:
     """The usual settings for the data set in this folder, if it holds one."""
-    name = next((name for name, reader in READERS.items() if folder.is_dir() and reader.holds_data(folder)), None)
-    return None if name is None else DataSettings.parse({"name": name}, folder)
-
-
-def _simulated(settings: DataSettings, split: Split) -> Dataset:
-    first, count = (FIRST_TRAINING_SEED, settings.episodes) if split == "train" else (0, settings.test_episodes)
-    episodes = [tabletop.episode(first + index) for index in range(count)]
-    if split == "train":
-        episodes += [tabletop.episode(first + count + i, 2.5, unusual=True) for i in range(settings.unusual_episodes)]
-    return Dataset(
-        episodes,
-        tabletop.RATE_HZ,
-        f"Simulated: {len(episodes)} tabletop episodes, from seed {first}",
-        fingerprint(),
-        tabletop.POINT_CLASSES,
-        tabletop.ACTIONS,
-        forward_view=True,
-        moving_speed=tabletop.MOVING_SPEED,
-    )
+    for name, reader in PUBLISHED.items():
+        if folder.is_dir() and reader.holds_data(folder):
+            return DataSettings.parse({"name": name}, folder)
+    return None

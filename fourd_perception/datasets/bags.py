@@ -19,7 +19,7 @@ from . import streets
 from .dataset import Dataset, coloured
 from .revision import files_digest, with_revision
 
-REHEARSALS = 60
+REPLAY_EPISODES = 60
 
 
 def open_bags(
@@ -65,15 +65,16 @@ def open_bags(
     return with_revision(dataset), truth, pictured
 
 
-def rehearsals() -> list[Recording]:
-    """Simulated traffic, without classes: a LiDAR model would forget motion on a recording in which nothing moves."""
-    return [
-        Recording(
-            f"rehearsal {seed}",
-            functools.partial(_without_labels, Recording("", functools.partial(streets.simulated, seed))),
-        )
-        for seed in range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + REHEARSALS)
+def replay_data() -> list[Recording]:
+    """Simulated traffic without classes, for experience replay.
+
+    A LiDAR model that is fine-tuned on recordings in which nothing moves would otherwise forget what motion is.
+    """
+    episodes = [
+        Recording(f"replay_{seed}", functools.partial(streets.simulated, seed))
+        for seed in range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + REPLAY_EPISODES)
     ]
+    return [replace(episode, frames=functools.partial(_without_labels, episode)) for episode in episodes]
 
 
 def _without_labels(recording: Recording) -> Iterator[Frame]:

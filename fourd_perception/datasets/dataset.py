@@ -25,8 +25,14 @@ class Dataset:
     base: str | None = None  # a model whose answers stand in for the truth that the data lacks
     clips: bool = False  # one action each, from a fixed sensor: training joins them into streams
     posed: bool = False  # its poses are given to the step, in training and evaluation alike
+    merges_repeats: bool = False  # Its benchmark counts two of one action in a row as one segment.
     moving_speed: float = 0.3  # m/s above which a point counts as moving
     origin: str = ""  # `source` without its revision: a run can be resumed on data of the same origin
+
+    @property
+    def from_camera(self) -> bool:
+        """Whether its clouds are a depth camera's, and not a LiDAR's."""
+        return self.axes == "optical"
 
 
 def coloured(names: Sequence[str]) -> dict[str, str]:

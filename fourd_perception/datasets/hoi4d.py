@@ -56,6 +56,7 @@ def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
         shapes[0][1] / VIDEO_SECONDS,
         credit,
         f"{folder.resolve()} {settings.passes} {settings.reversed_actions}",
+        merges_repeats=True,
     )
     if keys[0] == "semantic":
         dataset.point_classes, dataset.posed = POINT_CLASSES, True  # These clouds are already in a fixed frame.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..io.projection import OUT_OF_VIEW, project, z_buffer
 from ..simulation import FIRST_TRAINING_SEED, fingerprint, room
 from ..simulation.camera import Camera
 from ..simulation.renderer import cast, placed
@@ -80,18 +81,12 @@ class Stage:
 
     def _draw(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's depth, and the row of the point that it shows."""
-        (height, width), rays = self.camera.shape, points @ self.camera.intrinsics[:, :3].T
-        column, row = np.rint(rays[:, :2] / rays[:, 2:].clip(0.1)).astype(np.int64).T
-        seen = np.flatnonzero((column >= 0) & (column < width) & (row >= 0) & (row < height) & (rays[:, 2] > 0.1))
-        pixel, depth, source = (
-            (row * width + column)[seen],
-            np.full(height * width, np.inf),
-            np.zeros(height * width, int),
-        )
-        np.minimum.at(depth, pixel, rays[seen, 2])
-        front = rays[seen, 2] == depth[pixel]
-        source[pixel[front]] = seen[front]
-        return depth, source
+        pixels, depth = project(points, self.camera.intrinsics, self.camera.shape, near=0.1)
+        nearest = z_buffer(pixels, depth, self.camera.shape).ravel()
+        visible = np.flatnonzero((pixels != OUT_OF_VIEW) & (depth == nearest[pixels]))
+        rows = np.zeros(len(nearest), int)
+        rows[pixels[visible]] = visible
+        return nearest, rows
 
     def _without_obstacles(self, depth: np.ndarray) -> np.ndarray:
         x, y, _ = (self.camera.rays * depth.clip(0, 99)[:, None] @ self.pose[:3, :3].T + self.pose[:3, 3]).T

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from ..io.kitti import read_calibration, read_poses
 from ..simulation import street
 from ..types import Frame, Recording
 from .dataset import Dataset, coloured
@@ -71,8 +72,11 @@ def scans_of(sequence: Path) -> list[Path]:
 
 def read(scans: list[Path], settings: DataSettings, labelled: bool = True) -> Iterator[Frame]:
     sequence = scans[0].parents[1]
-    to_camera, projection = read_calibration(sequence / "calib.txt")
-    poses = _read_poses(sequence / "poses.txt", int(scans[-1].stem) + 1) if settings.poses else None
+    try:
+        to_camera, projection = read_calibration(sequence / "calib.txt")
+        poses = read_poses(sequence / "poses.txt", int(scans[-1].stem) + 1) if settings.poses else None
+    except ValueError as error:
+        raise ValueError(f"{error}; expected {LAYOUT}") from None
     classes = np.zeros(2**16, np.uint8)
     for index, ids in enumerate((RAW_IDS if settings.classes == 25 else SIX_RAW_IDS).values(), 1):
         classes[ids] = index
@@ -109,25 +113,3 @@ def _read_array(path: Path, dtype: str, columns: int, content: str) -> np.ndarra
     if not path.is_file() or path.stat().st_size % (4 * columns):
         raise ValueError(f"{path} is missing or cut short: it should hold {content}; expected {LAYOUT}")
     return np.fromfile(path, dtype).reshape(-1, columns)
-
-
-def read_calibration(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    try:
-        rows = dict(line.split(":", 1) for line in path.read_text(encoding="utf-8").splitlines() if line.strip())
-        to_camera, projection = (np.array(rows[key].split(), float).reshape(3, 4) for key in ("Tr", "P2"))
-    except (OSError, ValueError, KeyError) as error:
-        raise ValueError(
-            f"{path} should have lines 'Tr:' and 'P2:' of 12 numbers ({error}); expected {LAYOUT}"
-        ) from None
-    return np.vstack([to_camera, [0, 0, 0, 1]]), projection
-
-
-def _read_poses(path: Path, count: int) -> np.ndarray:
-    poses = np.tile(np.eye(4), (count, 1, 1))
-    try:
-        poses[:, :3] = np.loadtxt(path, ndmin=2)[:count].reshape(count, 3, 4)
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"{path} should have a line of 12 numbers for each scan ({error}); expected {LAYOUT}"
-        ) from None
-    return poses

@@ -5,6 +5,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from ..io.projection import z_buffer
 from ..ops.cloud import axes_rotation
 from ..types import Frame
 
@@ -39,8 +40,8 @@ class Imager:
         pixels, depth = project(points, self.depth_camera), points @ self.depth_camera[2, :3]
         seen = np.isfinite(pixels[:, 0])
         columns, rows = ((pixels[seen] + 1) * self.size / 2).astype(int).T
-        brightness = np.zeros((self.size, self.size))
-        np.maximum.at(brightness, (rows, columns), (128 + 160 * (self.depth - depth[seen]) / self.relief).clip(30, 255))
+        nearest = z_buffer(rows * self.size + columns, depth[seen], (self.size, self.size))
+        brightness = (128 + 160 * (self.depth - nearest) / self.relief).clip(30, 255) * np.isfinite(nearest)
         return brightness.astype(np.uint8)[..., None].repeat(3, -1)
 
 

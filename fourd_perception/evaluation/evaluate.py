@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..datasets import Dataset, msr, open_dataset, rooms
+from ..datasets import Dataset, open_for_scoring, streams_to_score
 from ..datasets.cache import Preparer
 from ..datasets.settings import DataSettings
 from ..io.bag.input import BagInput
@@ -39,30 +39,14 @@ def evaluate_dataset(
     repeat: int = 1,
     clip_frames: int | None = None,
 ) -> dict[str, Any]:
-    description = perceiver.description
-    if settings.name == "streets" and folder:  # The real half of its test is SemanticKITTI's.
-        settings = settings.model_copy(update={"name": "semantickitti"})
-    if "vehicle" in description.point_classes:
-        settings = settings.model_copy(update={"classes": 6})
-    dataset = open_dataset(settings, folder, "test")
-    if not {*description.action_classes, *list(description.point_classes)[1:]} & {
-        *dataset.action_classes,
-        *dataset.point_classes,
-    }:
-        raise ValueError(f"the model {description.name} shares no class with {settings.name}")
-    if frames := clip_frames or description.clip_frames:
+    """Score a data set's test split, and write the report. Each stream is played `repeat` times without a reset."""
+    dataset = open_for_scoring(settings, folder, perceiver.description)
+    if frames := clip_frames or perceiver.description.clip_frames:
         return _evaluate_clips(perceiver, dataset, frames, out)
-    recordings, note = dataset.recordings, f"{dataset.credit}."
-    if dataset.clips and folder:
-        recordings = msr.streams(folder, recordings)
-        note += " Its clips are stitched into streams, and its body parts and motion are pseudo-labels from skeletons."
-        if settings.test_rooms:
-            placings = enumerate(recordings * settings.test_rooms)
-            recordings = [rooms.in_unseen_room(stream, seed) for seed, stream in placings]
-            note += " Each is placed in simulated rooms."
-    cards = play_all(perceiver, [repeated(recording, repeat) for recording in recordings], dataset.posed)
+    streams, note = streams_to_score(dataset, settings, folder)
+    cards = play_all(perceiver, [repeated(stream, repeat) for stream in streams], dataset.posed)
     scores = summarise(cards)
-    if settings.name == "hoi4d" and (merged := benchmark_scores(cards)):
+    if dataset.merges_repeats and (merged := benchmark_scores(cards)):
         scores |= merged
         note += " The overall Edit and F1 follow its benchmark, in which neighbours of one name are one segment."
     return write_report(out, cards, note, scores)

@@ -1,28 +1,12 @@
 """Action segmentation and point segmentation scores, in percent."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
+from ..labels.runs import Run, runs
+
 OVERLAPS = (10, 25, 50)
-
-
-class Run(NamedTuple):
-    label: str
-    start: int
-    end: int  # exclusive
-
-
-def runs(labels: Sequence[str], onsets: Sequence[bool] | None = None) -> list[Run]:
-    """Stretches of one label. A frame with an onset begins a new one, even if its label is the same."""
-    starts = [
-        index
-        for index, label in enumerate(labels)
-        if index == 0 or label != labels[index - 1] or (onsets is not None and onsets[index])
-    ]
-    return [Run(labels[start], start, end) for start, end in pairwise([*starts, len(labels)])]
 
 
 def edit_score(predicted: list[Run], true: list[Run]) -> float:

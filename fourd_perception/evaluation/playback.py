@@ -1,16 +1,14 @@
-"""Playing a recording through a Perceiver, frame by frame, as the live node would."""
+"""Scoring a Perceiver on recordings."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tqdm import tqdm
-
-from ..frontend.suitability import UnsuitedError
-from ..perceiver import Perceiver, Result, Segment
-from ..types import Frame, Recording
+from ..io.playback import require_frames, run_model
+from ..perceiver import Perceiver
+from ..result import Result
+from ..types import Frame, Recording, Segment
 from .report import MAX_RECORDINGS_SHOWN
-from .scorecard import Scorecard, tally
+from .scorecard import Scorecard
 
 
 def play(
@@ -21,49 +19,27 @@ def play(
     posed: bool = True,
     pictured: bool = True,
 ) -> Scorecard:
-    perceiver.reset()
+    """Score one recording. `on_result` gets each answered frame, and `on_end` the segments that the end cut short."""
     card = Scorecard(recording.name, perceiver.description, recording.point_classes, pictured)
-    for frame in tqdm(recording.frames(), recording.name, unit="frame", leave=False, disable=None):
-        if card.first_ns is None and (frame.header or not frame.fault):
-            card.first_ns = frame.stamp_ns
-        start = time.perf_counter()
-        try:
-            result = perceiver.take(frame if posed else replace(frame, pose=None))
-        except ValueError as error:
-            card.add_dropped(frame, str(error))
-            if isinstance(error, UnsuitedError):
-                tally(card.unsuited, str(error))
-            continue
-        card.step_ms.append(1e3 * (time.perf_counter() - start))
-        if result.mismatch:
-            tally(card.unsuited, result.mismatch)
-        for warning in result.warnings:
-            tally(card.warnings, warning)
-        card.add_segments(result.segments)
-        card.add_frame(frame, result.valid, result.labels, result.moving, result.action)
-        on_result(frame, result)
-    segments = perceiver.flush()
-    card.add_segments(segments)
-    on_end(segments)
+    for outcome in run_model(perceiver, recording, posed):
+        card.add(outcome)
+        if isinstance(outcome.result, Result):
+            on_result(outcome.frame, outcome.result)
+    last_segments = perceiver.flush()
+    card.finish(recording, last_segments)
     card.upright = perceiver.mount.upright
-    card.notes = [*recording.notes(), *(f"In {count} clouds: {text}" for text, count in card.warnings.items())]
+    on_end(last_segments)
     return card
 
 
 def play_all(perceiver: Perceiver, recordings: Sequence[Recording], posed: bool = True) -> list[Scorecard]:
+    """Score each recording from a fresh state. Raises ValueError if no frame of any can be used."""
     cards = [
         play(perceiver, recording, posed=posed, pictured=index < MAX_RECORDINGS_SHOWN)
         for index, recording in enumerate(recordings)
     ]
     require_frames(cards)
     return cards
-
-
-def require_frames(cards: list[Scorecard]) -> None:
-    if not any(card.answered or card.unsuited for card in cards):
-        reasons = [reason for card in cards for reason in [*dict(card.drops.most_common(1)), *card.notes]]
-        reason = next(iter(reasons), "there are none")
-        raise ValueError(f"no cloud could be used: {reason}")
 
 
 def repeated(recording: Recording, times: int) -> Recording:

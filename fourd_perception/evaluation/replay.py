@@ -8,12 +8,13 @@ from ..io.bag.input import BagInput
 from ..io.bag.reader import make_message
 from ..io.bag.writer import bag_writer
 from ..io.messages import ResultMessages
+from ..io.playback import require_frames
 from ..labels.label_file import write_labels
-from ..labels.labelled_bags import Truth, bag_recording
+from ..labels.labelled_bags import Truth, bag_recording, segment_rows
 from ..perceiver import Perceiver, Result, Segment
 from ..system.files import require_empty
 from ..types import Frame
-from .playback import play, require_frames
+from .playback import play
 from .report import write_report
 
 
@@ -26,7 +27,7 @@ def replay(perceiver: Perceiver, source: BagInput, out: Path, labels: Path | Non
     if not card.answered:
         shutil.rmtree(out / "bag")  # It is empty, and would stand in the way of the next try.
     require_frames([card])
-    write_labels(out / "segments.csv", card.segment_rows(), ["confidence"])
+    write_labels(out / "segments.csv", segment_rows(source, card.segments), ["confidence"])
     return write_report(out, [card])
 
 
@@ -34,7 +35,7 @@ class _OutputBag:
     def __init__(self, write: Any, messages: ResultMessages) -> None:
         self._write, self._messages = write, messages
         self._header: Any = None
-        self._segments = self._time_ns = self._offset_ns = 0
+        self._time_ns = self._offset_ns = 0
 
     def add_result(self, frame: Frame, result: Result) -> None:
         first, self._header = self._header is None, frame.header
@@ -51,8 +52,7 @@ class _OutputBag:
 
     def add_segments(self, segments: list[Segment]) -> None:
         for segment in segments:
-            self._put("action_segments", self._messages.segment(self._header, segment, self._segments))
-            self._segments += 1
+            self._put("action_segments", self._messages.segment(self._header, segment))
 
     def _put(self, topic: str, message: Any) -> None:
         self._write(f"/fourd_perception/{topic}", self._time_ns, message)

@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from ..labels.runs import runs
 from ..model.colours import distinct_colours
 from ..ops.cloud import axes_rotation
 from ..types import IDLE
-from . import metrics
 from .scorecard import Scorecard, Snapshot
 from .summary import summarise
 
@@ -74,15 +74,15 @@ def headline(scores: dict[str, Any]) -> str:
 def _recording(card: Scorecard, clouds: int) -> dict[str, Any]:
     seconds, tracks = card.seconds().round(3).tolist(), {}
     if card.description.action_classes:
-        tracks = {"Segments": card.segment_frames, "No delay": metrics.runs(card.actions)}
+        tracks = {"Segments": card.segment_frames, "No delay": runs(card.actions)}
         if any(card.true_actions):
             tracks["Truth"] = card.true_runs()
     return {
         "name": card.name,
         "seconds": seconds[-1],
         "tracks": [
-            (title, [(label, seconds[start], seconds[end]) for label, start, end in runs])
-            for title, runs in tracks.items()
+            (title, [(label, seconds[start], seconds[end]) for label, start, end in spans])
+            for title, spans in tracks.items()
         ],
         "clouds": [
             (seconds[snapshot.frame], *_packed(snapshot, card.upright))

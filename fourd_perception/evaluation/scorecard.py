@@ -1,8 +1,6 @@
 """What a model said about one recording, beside the truth."""
 
 import math
-import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,8 +8,11 @@ import numpy as np
 
 from ..clock import longest_gap_ns, usual_step_ns
 from ..config import ModelConfig
+from ..io.playback import Outcome, PlaybackLog, PublishedResult
 from ..labels.label_file import class_named
+from ..labels.runs import Run, runs
 from ..ops.cloud import axes_rotation, candidate_rows
+from ..result import Result
 from ..types import IDLE, Frame, Segment
 from . import metrics
 
@@ -26,56 +27,47 @@ class Snapshot(NamedTuple):
     moving: np.ndarray
 
 
-class Scorecard:
+class Scorecard(PlaybackLog):
+    """The scorer of one recording. `fourd evaluate`, `fourd replay` and the live node's replay all feed it outcomes.
+
+    `true_classes` are the recording's point classes. If it is `pictured`, it keeps some clouds for the report.
+    """
+
     def __init__(
         self, name: str, description: ModelConfig, true_classes: Sequence[str] = (), pictured: bool = True
     ) -> None:
-        self.name, self.description, self.pictured = name, description, pictured
+        super().__init__(name)
+        self.description, self.pictured = description, pictured
         self.upright = axes_rotation(description.axes, "body")  # turns the snapshots so that z is up
-        self.notes: list[str] = []
+        # These have an entry for each frame, dropped or not.
         self.stamps: list[int] = []
         self.actions: list[str] = []
         self.true_actions: list[str | None] = []
         self.true_onsets: list[bool] = []
-        self.segments: list[Segment] = []
-        self.segment_frames: list[metrics.Run] = []
-        self.step_ms: list[float] = []
-        self.drops, self.unsuited = Counter[str](), Counter[str]()
-        self.warnings = Counter[str]()
-        self.answered = 0
-        self.first_ns: int | None = None
+        self.segment_frames: list[Run] = []  # the frames that each segment covers
         self.snapshots: list[Snapshot] = []
         self._snapshot_every = 1
         self._dropped_frames: set[int] = set()
+        # Confusion matrices, with the truth in rows.
         classes = list(description.point_classes)
-        self.point_counts = np.zeros((len(classes),) * 2, np.int64)
+        self.point_counts = np.zeros((len(classes), len(classes)), np.int64)
         self.moving_counts = np.zeros((2, 2), np.int64)
         # Truth is matched to the model's classes by name. One that the model lacks goes unscored.
         matches = [class_named(name, classes) for name in true_classes[1:]]
         self._class_of = np.array([0, *(classes.index(match) if match else 0 for match in matches), 0])
 
-    def add_frame(
-        self, frame: Frame, valid: np.ndarray, labels: np.ndarray, moving: np.ndarray, action: str | None
-    ) -> None:
-        if self.pictured and self.answered % self._snapshot_every == 0:
-            shown = _worth_showing(valid, labels)
-            self.snapshots.append(
-                Snapshot(len(self.stamps), frame.points[shown].astype(np.float16), labels[shown], moving[shown])
-            )
-            if len(self.snapshots) > 2 * SNAPSHOTS:  # Memory stays bounded however long the recording is.
-                self.snapshots, self._snapshot_every = self.snapshots[::2], 2 * self._snapshot_every
-        self.add_action(frame, action)
-        self.answered += 1
-        if frame.labels is not None:
-            true = self._class_of.take(frame.labels, mode="clip")
-            self.point_counts += metrics.confusion(labels, true, len(self.point_counts))
-        if frame.velocity is not None:
-            squares = np.einsum("ij,ij->i", frame.velocity, frame.velocity)
-            known = np.isfinite(squares) & valid
-            self.moving_counts += metrics.confusion(moving[known], squares[known] > self.description.moving_speed**2, 2)
-        elif frame.moving is not None and frame.labels is not None:
-            known = (frame.labels > 0) & valid
-            self.moving_counts += metrics.confusion(moving[known], frame.moving[known], 2)
+    def add(self, outcome: Outcome) -> None:
+        """Score the next frame. A dropped one keeps the last action, which a consumer would go on believing."""
+        frame, result, _ = outcome
+        super().add(outcome)
+        if isinstance(result, ValueError):
+            self._dropped_frames.add(len(self.stamps))
+            self.add_action(frame, self.actions[-1] if self.actions else None)
+            return
+        if self.pictured and (self.answered - 1) % self._snapshot_every == 0:
+            self._add_snapshot(frame, result)
+        self.add_action(frame, result.action)
+        self._add_points(frame, result)
 
     def add_action(self, frame: Frame, action: str | None) -> None:
         """Score a frame's action, and none of its points."""
@@ -83,12 +75,6 @@ class Scorecard:
         self.actions.append(action or IDLE)
         self.true_actions.append(frame.action)
         self.true_onsets.append(frame.onset)
-
-    def add_dropped(self, frame: Frame, reason: str) -> None:
-        """Score a frame that got no answer. It keeps the last action, which a consumer would go on believing."""
-        tally(self.drops, reason)
-        self._dropped_frames.add(len(self.stamps))
-        self.add_action(frame, self.actions[-1] if self.actions else None)
 
     def seconds(self) -> np.ndarray:
         """When each frame begins, and the last ends. A rewind or a long gap counts as one usual step."""
@@ -98,23 +84,14 @@ class Scorecard:
         return np.cumsum([0, *np.where(unbroken, steps_ns, usual_ns), usual_ns]) / 1e9
 
     def add_segments(self, segments: Sequence[Segment]) -> None:
-        """Call it before adding a later stream's frames: stamps may repeat after a rewind."""
-        for segment in segments:
-            self.segments.append(segment)
-            self.segment_frames.append(self._frames_of(segment))
+        """Take finished segments. Call it before adding a later stream's frames, as stamps repeat after a rewind."""
+        super().add_segments(segments)
+        self.segment_frames += map(self._frames_of, segments)
 
-    def true_runs(self) -> list[metrics.Run]:
+    def true_runs(self) -> list[Run]:
         """Each true event and idle spell. Frames whose truth is unknown are in none."""
-        found = metrics.runs([action or "" for action in self.true_actions], self.true_onsets)
+        found = runs([action or "" for action in self.true_actions], self.true_onsets)
         return [run for run in found if run.label]
-
-    def segment_rows(self) -> list[tuple[str, float, float, str, float]]:
-        """For a label file."""
-        first_ns = self.first_ns or 0
-        return [
-            (self.name, (item.start_ns - first_ns) / 1e9, (item.end_ns - first_ns) / 1e9, item.label, item.confidence)
-            for item in self.segments
-        ]
 
     def segment_actions(self) -> list[str]:
         """Each frame's action according to the segments."""
@@ -123,7 +100,28 @@ class Scorecard:
             actions[start:end] = [label] * (end - start)
         return actions
 
-    def _frames_of(self, segment: Segment) -> metrics.Run:
+    def _add_points(self, frame: Frame, result: Result | PublishedResult) -> None:
+        if frame.labels is not None:
+            true = self._class_of.take(frame.labels, mode="clip")
+            self.point_counts += metrics.confusion(result.labels, true, len(self.point_counts))
+        if frame.velocity is not None:
+            squared_speeds = np.einsum("ij,ij->i", frame.velocity, frame.velocity)
+            known = np.isfinite(squared_speeds) & result.valid
+            truly_moving = squared_speeds[known] > self.description.moving_speed**2
+            self.moving_counts += metrics.confusion(result.moving[known], truly_moving, 2)
+        elif frame.moving is not None and frame.labels is not None:
+            known = (frame.labels > 0) & result.valid
+            self.moving_counts += metrics.confusion(result.moving[known], frame.moving[known], 2)
+
+    def _add_snapshot(self, frame: Frame, result: Result | PublishedResult) -> None:
+        rows = _worth_showing(result.valid, result.labels)
+        points = frame.points[rows].astype(np.float16)
+        self.snapshots.append(Snapshot(len(self.stamps), points, result.labels[rows], result.moving[rows]))
+        if len(self.snapshots) > 2 * SNAPSHOTS:  # Memory stays bounded however long the recording is.
+            self.snapshots = self.snapshots[::2]
+            self._snapshot_every *= 2
+
+    def _frames_of(self, segment: Segment) -> Run:
         """The latest frames that the segment covers. Dropped ones may have any stamp, so they never end the search."""
         covered: list[int] = []  # latest first
         later_ns = math.inf
@@ -137,14 +135,7 @@ class Scorecard:
                 later_ns = stamp_ns
             if segment.start_ns <= stamp_ns < segment.end_ns:
                 covered.append(index)
-        return metrics.Run(segment.label, covered[-1], covered[0] + 1) if covered else metrics.Run(segment.label, 0, 0)
-
-
-def tally(reasons: Counter[str], reason: str) -> None:
-    """Reasons that differ only in their numbers count as one, so that a long recording keeps a short list."""
-    shape = re.sub(r"[\d.,e+]*\d", "", reason)
-    alike = next((known for known in reasons if re.sub(r"[\d.,e+]*\d", "", known) == shape), None)
-    reasons[alike or (reason if len(reasons) < 20 else "other causes")] += 1
+        return Run(segment.label, covered[-1], covered[0] + 1) if covered else Run(segment.label, 0, 0)
 
 
 def _worth_showing(valid: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..labels.runs import Run, runs
 from ..types import IDLE
 from . import metrics
 from .scorecard import Scorecard
@@ -48,14 +49,14 @@ def _with_actions(cards: Sequence[Scorecard]) -> list[Scorecard]:
     return [card for card in cards if card.description.action_classes and any(card.true_actions)]
 
 
-def _segments_and_events(card: Scorecard) -> tuple[list[metrics.Run], list[metrics.Run]]:
+def _segments_and_events(card: Scorecard) -> tuple[list[Run], list[Run]]:
     return _over_known_frames(card.segment_frames, card), _over_known_frames(card.true_runs(), card)
 
 
-def _over_known_frames(runs: list[metrics.Run], card: Scorecard) -> list[metrics.Run]:
+def _over_known_frames(spans: list[Run], card: Scorecard) -> list[Run]:
     """The runs other than `idle`, as if the frames whose truth is unknown were cut out."""
     known_before = np.cumsum([0, *map(bool, card.true_actions)]).tolist()
-    cut = [metrics.Run(label, known_before[start], known_before[end]) for label, start, end in runs]
+    cut = [Run(label, known_before[start], known_before[end]) for label, start, end in spans]
     return [run for run in cut if run.label != IDLE and run.end > run.start]
 
 
@@ -70,18 +71,18 @@ def _action_tables(cards: Sequence[Scorecard]) -> dict[str, Any]:
         "classes": names,
         "frames": [[pairs[row, column] for column in names] for row in names],
     }
-    runs = [_segments_and_events(card) for card in cards]
-    scores["actions"] = {name: _class_scores(name, runs) for name in names if name != IDLE}
+    matched = [_segments_and_events(card) for card in cards]
+    scores["actions"] = {name: _class_scores(name, matched) for name in names if name != IDLE}
     commonest = Counter(action for actions in true for action in actions).most_common(1)[0][0]
     constant = [[commonest] * len(actions) for actions in true]
     scores["baseline"] = {"always": commonest, "accuracy": metrics.accuracy(constant, true)}
-    unbroken = [[] if commonest == IDLE else metrics.runs(actions) for actions in constant]
-    scores["baseline"] |= metrics.edit_and_f1(list(zip(unbroken, [events for _, events in runs], strict=True)))
+    unbroken = [[] if commonest == IDLE else runs(actions) for actions in constant]
+    scores["baseline"] |= metrics.edit_and_f1(list(zip(unbroken, [events for _, events in matched], strict=True)))
     return scores
 
 
-def _class_scores(name: str, runs: list[tuple[list[metrics.Run], list[metrics.Run]]]) -> dict[str, float]:
-    own = [[[run for run in side if run.label == name] for side in pair] for pair in runs]
+def _class_scores(name: str, matched: list[tuple[list[Run], list[Run]]]) -> dict[str, float]:
+    own = [[[run for run in side if run.label == name] for side in pair] for pair in matched]
     found = sum(metrics.hits(guesses, answers, 0.5) for guesses, answers in own)
     guessed, events = (sum(len(pair[side]) for pair in own) for side in (0, 1))
     return {

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..ops.cloud import MAX_POINTS
-from .bag import realsense
+from . import realsense
 from .camera import Camera, is_rectified, is_stereo, rays, read_camera
 
 DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}

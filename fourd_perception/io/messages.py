@@ -1,7 +1,8 @@
 """Our outputs as messages. The node and `fourd replay` build the same ones, from rclpy's classes or rosbags'."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -107,8 +108,13 @@ class Messages:
 
 
 class ResultMessages(Messages):
-    def __init__(self, make: Callable[..., Any], description: "ModelConfig") -> None:
+    """One model's results as messages. Each segment takes the next of `segment_ids`, which by default count from 0."""
+
+    def __init__(
+        self, make: Callable[..., Any], description: "ModelConfig", segment_ids: Iterator[int] | None = None
+    ) -> None:
         super().__init__(make)
+        self._segment_ids = segment_ids or itertools.count()
         self.description = description
         _label_filler()  # It compiles now, and not on the first frame.
         self._palette = pack_colours(np.array([getrgb(colour) for colour in description.point_classes.values()]))
@@ -132,7 +138,8 @@ class ResultMessages(Messages):
             class_id=classes.index(result.action or ""), confidence=float(scores.max()), scores=scores,
         )  # fmt: skip
 
-    def segment(self, header: Any, segment: "Segment", number: int) -> Any:
+    def segment(self, header: Any, segment: "Segment") -> Any:
+        number = next(self._segment_ids)
         return self.make(
             "fourd_msgs/msg/ActionSegment", header=header, stream_id=segment.stream_id, id=number, label=segment.label,
             class_id=self.description.action_classes.index(segment.label), start=self.time(segment.start_ns),

@@ -7,14 +7,16 @@ from typing import Any
 from ..io import pointcloud
 from ..io.bag.input import BagInput, Pictures
 from ..io.bag.reader import Bag
-from ..simulation.truth import CLASSES_TOPIC, LABEL_FIELD, VELOCITY_FIELDS
-from ..types import Frame, Recording
+from ..types import Frame, Recording, Segment
 from . import point_labels
 from .label_file import Span, checked, label_at, read_labels, read_spans, recording_key, span_at
 from .label_times import check_times
 from .point_labels import PointLabels
 
 ACTIONS_FILE = "labels.csv"
+# Where a simulated bag holds its own truth: a topic with the classes' names, and fields of each cloud.
+CLASSES_TOPIC = "/truth/classes"
+LABEL_FIELD, VELOCITY_FIELDS = "true_label", ("true_vx", "true_vy", "true_vz")
 
 
 class Truth:
@@ -42,18 +44,17 @@ def bag_recording(source: BagInput, truth: Truth | None = None, pictured: bool =
     bag = source.bag
     spans = truth.spans.get(bag.name) if truth else None
     if spans:
-        seconds = _cloud_seconds(source)  # Reading it through is also what shows whether the bag is damaged.
+        seconds = source.cloud_seconds()  # Reading it through is also what shows whether the bag is damaged.
         check_times(bag.name, spans, seconds, whole=not bag.damage)
     imported = truth.points if truth and truth.points and truth.points.covers(bag.name) else None
     listed = None if imported else bag.first(CLASSES_TOPIC)
 
     def frames() -> Iterator[Frame]:
-        first_ns, pictures = None, Pictures(bag) if pictured else None
+        pictures = Pictures(bag) if pictured else None
         previous: Span | None = None
         for frame, group in source.frames():
-            first_ns = frame.stamp_ns if first_ns is None and frame.header else first_ns
             if spans is not None and frame.header:  # A cloud that cannot be used has its truth too, and counts.
-                time_s = (frame.stamp_ns - (first_ns or 0)) / 1e9
+                time_s = source.seconds(frame.stamp_ns)
                 span = span_at(spans, time_s)
                 frame.action = label_at(spans, time_s)
                 frame.onset = span is not None and span.is_event and span is not previous
@@ -71,14 +72,12 @@ def bag_recording(source: BagInput, truth: Truth | None = None, pictured: bool =
     return Recording(bag.name, frames, classes, notes=source.notes)
 
 
-def _cloud_seconds(source: BagInput) -> list[float]:
-    """From the messages' stamps alone, which is much quicker than making frames of them."""
-    by_arrival = source.settings.stamps == "arrival"
-    stamps = [
-        recorded_ns if by_arrival else pointcloud.stamp_ns(message)
-        for recorded_ns, message in source.bag.messages(source.topics[0])
+def segment_rows(source: BagInput, segments: Sequence[Segment]) -> list[tuple[str, float, float, str, float]]:
+    """A model's segments as the rows of a label file for this bag, each followed by its confidence."""
+    return [
+        (source.bag.name, source.seconds(item.start_ns), source.seconds(item.end_ns), item.label, item.confidence)
+        for item in segments
     ]
-    return [(stamp - stamps[0]) / 1e9 for stamp in stamps]
 
 
 def _add_simulated_truth(frame: Frame, cloud: Any) -> None:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ..evaluation.metrics import runs
 from ..system.files import read_text
 from ..types import IDLE
 from .exported import Finder, Spans
 from .label_file import Span, canonical
+from .runs import runs
 
 BACKGROUND_NAMES = ("background", "sil")  # what MS-TCN's data sets call idle
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..datasets.semantickitti import read_calibration
-from .depth_view import depth_picture, project
+from ..io.kitti import read_calibration
+from ..io.projection import project
+from .depth_view import splatted_depth
 from .exported import Exported
 
 HIDDEN_BEHIND = 0.05, 0.04  # metres, and a share of the depth
@@ -36,6 +37,6 @@ def _from_mask(path: Path, points: np.ndarray, export: Exported) -> np.ndarray:
             numbers = np.asarray(mask.resize(seen.size, Image.Resampling.NEAREST)).astype(np.uint16)
     except Image.DecompressionBombError as error:
         raise ValueError(f"{path}: {error}") from None
-    pixels, depth = project(points, camera, numbers.shape)
-    front = depth_picture(pixels, depth, numbers.shape).ravel()[pixels]
+    pixels, depth = project(points, camera.astype(np.float32), numbers.shape)
+    front = splatted_depth(pixels, depth, numbers.shape).ravel()[pixels]
     return numbers.ravel()[pixels] * ((pixels >= 0) & (depth < front + HIDDEN_BEHIND[0] + HIDDEN_BEHIND[1] * front))

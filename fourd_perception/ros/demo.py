@@ -17,10 +17,10 @@ from ..simulation import tabletop
 from ..simulation.truth import write_recording
 from ..types import Segment
 from .isolation import isolate
+from .listener import Listener
 from .player import Player
 from .process import ros_session
 from .replay_names import REPLAY_NAMESPACE, REPLAY_REMAPPINGS
-from .scorer import Scorer
 
 MODEL = "tabletop"
 
@@ -43,7 +43,7 @@ def main() -> int:
             episode = tabletop.episode(arguments.seed, arguments.seconds)
             write_recording(episode, path, tabletop.POINT_CLASSES, tabletop.ACTIONS)
             node.create_timer(0.5, lambda: None if process.poll() is None else stop.set())
-            card = Scorer(node, Player(node, BagInput(Bag(path)), 1.0), MODEL, None, _show).run(stop)
+            card = Listener(node, Player(node, BagInput(Bag(path)), 1.0), MODEL, None, _show).run(stop)
         finally:
             process.send_signal(signal.SIGINT)
         if stop.is_set() or process.wait() or not card.answered:

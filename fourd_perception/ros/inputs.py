@@ -30,7 +30,7 @@ def check_packages(settings: NodeParameters) -> None:
                 raise ValueError(f"{setting} needs the ROS package {package}, which is not installed")
 
 
-class Inputs:
+class Subscriptions:
     def __init__(
         self, node: Node, settings: NodeParameters, assembler: CloudMerger, deliver: Callable[[list], None]
     ) -> None:

@@ -16,8 +16,8 @@ from std_srvs.srv import Trigger
 
 from ..devices import tune_for_streaming
 from ..io.pointcloud import stamp_ns
-from .health import RECENT_S, diagnosis
-from .inputs import Inputs, check_packages
+from .diagnostics import RECENT_S, diagnosis
+from .inputs import Subscriptions, check_packages
 from .outputs import create_output
 from .parameter_values import converted
 from .parameters import PERCEPTION_NODE, NodeParameters, declare_parameters, parameter_types, read_parameters
@@ -38,7 +38,7 @@ class PerceptionNode(LifecycleNode):
         self._counters = Counters()
         self._segments = create_output(self, "action_segments")
         self._pipeline: Pipeline | None = None
-        self._input: Inputs | None = None
+        self._input: Subscriptions | None = None
         self._worker: NewestWorker | None = None
         self._activity = contextlib.ExitStack()
         self._fault, self._active_since = "", 0.0
@@ -83,7 +83,7 @@ class PerceptionNode(LifecycleNode):
             pipeline.health.note_arrival(stamp_ns(next(filter(None, group))), worker.offer(group))
 
         try:
-            self._input = inputs = Inputs(self, self._settings, pipeline.assembler, offer)
+            self._input = inputs = Subscriptions(self, self._settings, pipeline.assembler, offer)
         except Exception as error:
             self._activity.close()
             return self._fail(f"Cannot activate: {error}")

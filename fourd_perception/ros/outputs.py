@@ -1,7 +1,7 @@
 """The node's publishers. A message is built only if somebody subscribes to it."""
 
 import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,14 @@ def create_output(node: Node, name: str) -> Publisher:
     return node.create_publisher(kind, f"~/{name}", qos)
 
 
-class Outputs:
+class Publishers:
     """One configuration's publishers. That of the segments is the node's, so that what it holds outlives a cleanup."""
 
-    def __init__(self, node: Node, perceiver: Perceiver, view_frame: str, segments: Publisher) -> None:
+    def __init__(
+        self, node: Node, perceiver: Perceiver, view_frame: str, segments: Publisher, segment_ids: Iterator[int]
+    ) -> None:
         self._node, self._perceiver, self._view_frame = node, perceiver, view_frame
-        self._messages = ResultMessages(make_message, perceiver.description)
+        self._messages = ResultMessages(make_message, perceiver.description, segment_ids)
         self._publishers = {name: create_output(node, name) for name in TOPICS if name != "action_segments"}
         self._segments = segments
         self._publishers["classes"].publish(self._messages.model_classes())
@@ -79,8 +81,8 @@ class Outputs:
         if result.action:
             self._offer("markers", lambda: self._caption(header, result))
 
-    def publish_segment(self, header: Header, segment: Segment, number: int) -> None:
-        self._segments.publish(self._messages.segment(header, segment, number))
+    def publish_segment(self, header: Header, segment: Segment) -> None:
+        self._segments.publish(self._messages.segment(header, segment))
 
     def publish_stream_id(self) -> None:
         self._publishers["stream_id"].publish(UInt32(data=self._perceiver.stream_id))

@@ -1,9 +1,10 @@
 """A configured node's work: clouds through the Perceiver and out to the publishers."""
 
+import itertools
 import logging
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -13,8 +14,8 @@ from ..devices import DeviceError
 from ..io.cloud_merger import CloudMerger
 from ..perceiver import Perceiver, Segment
 from ..types import Frame
-from .health import Health
-from .outputs import Outputs
+from .diagnostics import Health
+from .outputs import Publishers
 from .parameters import NodeParameters
 
 # The node's own logger tells of the device. With no handler, Python's would print the same again.
@@ -26,7 +27,7 @@ class Counters:
     """They outlive a configuration, so that subscribers never see a number twice."""
 
     stream_id: int = 0
-    segments: int = 0
+    segment_ids: Iterator[int] = field(default_factory=itertools.count)
 
 
 class Pipeline:
@@ -35,7 +36,7 @@ class Pipeline:
         axes = None if parameters.axes == "model" else parameters.axes
         self.perceiver = Perceiver.load(parameters.model, parameters.device, axes)
         self.perceiver.stream_id = counters.stream_id
-        self.outputs = Outputs(node, self.perceiver, parameters.view_frame, segments)
+        self.outputs = Publishers(node, self.perceiver, parameters.view_frame, segments, counters.segment_ids)
         self.health = Health()
         self._node, self._counters, self._timeout_ns = node, counters, parameters.input_timeout * 1e9
         self._lock = threading.RLock()
@@ -91,8 +92,7 @@ class Pipeline:
 
     def _announce(self, segments: list[Segment]) -> None:
         for segment in segments:
-            self.outputs.publish_segment(self._header, segment, self._counters.segments)
-            self._counters.segments += 1
+            self.outputs.publish_segment(self._header, segment)
         if self._counters.stream_id != self.perceiver.stream_id:
             self._counters.stream_id = self.perceiver.stream_id
             self.outputs.publish_stream_id()

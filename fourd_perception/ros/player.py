@@ -4,45 +4,18 @@ import contextlib
 import importlib.util
 import threading
 import time
-from pathlib import Path
 
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from ..io.bag.input import BagInput
-from ..io.bag.reader import Bag, as_cdr
 from ..io.bag.storage import Topic
 from ..io.images import info_topic
-from ..io.input_settings import InputSettings
-from .parameters import PlayerParameters, read_parameters
-from .replay_names import REPLAY_NAMESPACE, played
+from .replay_names import played
 from .subscription import message_class
 
 SETTLE_S = 0.5  # The other side of a new match, and other subscribers, need a moment too.
-
-
-def play_from_parameters(stop: threading.Event) -> int:
-    node = Node("bag_player", namespace=REPLAY_NAMESPACE)
-    try:
-        settings = read_parameters(node, PlayerParameters)
-        if not settings.bag or not settings.rate > 0 or (settings.labels and not settings.out):
-            raise ValueError("set `bag` to a bag's path and `rate` above 0; `labels` needs `out`")
-        source = BagInput(Bag(Path(settings.bag).expanduser()), settings.topic, read_parameters(node, InputSettings))
-        player = Player(node, source, settings.rate)
-        if settings.out:
-            from .scorer import score_from_parameters
-
-            score_from_parameters(node, player, settings, stop)
-        else:
-            player.play(stop)
-        node.get_logger().info("; ".join([f"Played {len(player.sent_at)} clouds", *source.notes()]))
-    except (ValueError, OSError, ImportError) as error:
-        node.get_logger().error(str(error))
-        return 1
-    finally:
-        node.destroy_node()
-    return 0
 
 
 class Player:
@@ -91,4 +64,4 @@ class Player:
 
     def _send(self, topic: Topic, data: bytes) -> None:
         with contextlib.suppress(ValueError):  # It is damaged.
-            self._publishers[topic.name].publish(as_cdr(topic, data))
+            self._publishers[topic.name].publish(self.source.playable(topic, data))

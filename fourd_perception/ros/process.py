@@ -90,7 +90,7 @@ def run_node(node: Any, stop: threading.Event) -> int:
 
 def bag_player() -> int:
     with ros_session() as stop:
-        from .player import play_from_parameters
+        from .replay import play_from_parameters
 
         return play_from_parameters(stop)
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ..evaluation.metrics import runs
 from ..io.bag.reader import make_message
 from ..io.bag.writer import bag_writer
 from ..io.messages import XYZ, Messages, pack_colours, with_points
 from ..labels.label_file import write_labels
+from ..labels.labelled_bags import ACTIONS_FILE, CLASSES_TOPIC, LABEL_FIELD, VELOCITY_FIELDS
+from ..labels.runs import runs
 from ..types import IDLE, Frame, Recording
 
 LIDAR_TOPIC, LIDAR_FRAME = "/lidar/points", "lidar"
-CLOUD_TOPIC, CLASSES_TOPIC, CAMERA_FRAME = "/camera/points", "/truth/classes", "camera_optical_frame"
-LABEL_FIELD, VELOCITY_FIELDS = "true_label", ("true_vx", "true_vy", "true_vz")
+CLOUD_TOPIC, CAMERA_FRAME = "/camera/points", "camera_optical_frame"
 LAYOUT = np.dtype([*XYZ, ("rgb", "<f4"), (LABEL_FIELD, "<u4"), *((name, "<f4") for name in VELOCITY_FIELDS)])
 
 
@@ -39,7 +39,7 @@ def write_recording(
         return
     seconds = (np.array([*stamps, 2 * stamps[-1] - stamps[-2]]) - stamps[0]) / 1e9
     rows = [(path.resolve().name, seconds[run.start], seconds[run.end], run.label) for run in runs(actions, onsets)]
-    write_labels(path / "labels.csv", rows)
+    write_labels(path / ACTIONS_FILE, rows)
 
 
 def _sensor_messages(messages: Messages, frame: Frame) -> dict[str, Any]:

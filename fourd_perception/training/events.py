@@ -8,7 +8,7 @@ import numpy as np
 from ..datasets import Dataset
 from ..datasets.cache import open_clip, pieces_of
 from ..datasets.records import IGNORE
-from ..evaluation.metrics import runs
+from ..labels.runs import runs
 from ..types import IDLE
 from .idleness import LEAST_IDLE_SHARE, idle_share
 
@@ -39,7 +39,7 @@ class Events:
         self._events.pop(IGNORE, None)
         if not self._events:
             raise ValueError("no frame is labelled; are the label times seconds from each bag's first cloud?")
-        self.fixed_sensor = wander < STILL and dataset.axes == "optical"
+        self.fixed_sensor = wander < STILL and dataset.from_camera
         self.lacks_idle = self.joined and self.fixed_sensor and idle_share(clips, dataset) < LEAST_IDLE_SHARE
         actions = max(1, len(self._events) - 1)
         odds = [IDLE_SHARE * actions if self.joined and mark == self.idle else 1 for mark in self._events]

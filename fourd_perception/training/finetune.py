@@ -25,6 +25,7 @@ from ..perceiver import Perceiver
 from ..types import Frame, Recording
 from .cores import CoreShare
 from .idleness import LEAST_IDLE_SHARE, idle_share, still_actions
+from .presets import preset_for
 from .progress import advice
 from .recipe import Recipe, TeacherSettings
 from .run import claim, prepare, steps_done, train
@@ -51,8 +52,8 @@ def finetune(request: Request, out: Path, deadline: float, device: str = "auto",
     dataset, truth, pictured = bags.open_bags(request.sources, request.labels, request.base, base, request.axes)
     recipe = _recipe(out.resolve().name, request, base, dataset, pictured, device).overridden([*request.overrides])
     held_out, cache = _hold_out(dataset.recordings, truth), cache or out / "cache"
-    if base.network.backbone == "scan" and not dataset.new_actions:
-        dataset.recordings += bags.rehearsals()
+    if preset_for(base, dataset.new_actions).needs_replay_data:
+        dataset.recordings += bags.replay_data()
     claim(out, recipe, dataset.origin)
     first, last = out / "first", out / "last"
     if steps_done(last) == recipe.steps and _same_weights(out, last):
@@ -124,27 +125,14 @@ def _recipe(name: str, request: Request, base: ModelConfig, dataset: Dataset, pi
     values = {
         "name": name, "init": request.base, "tasks": [task for task, wanted in tasks.items() if wanted],
         "point_head_only": head_only, "data": {"name": "bags", "range_m": base.range_m}, "network": base.network,
-        "decoder": base.decoder, "augment": _augmentation(base), "steps": 4000, "learning_rate": 3e-3,
-        "weight_decay": 0.1,
+        "decoder": base.decoder, "steps": 4000, "learning_rate": 3e-3, "weight_decay": 0.1,
     }  # fmt: skip
-    if base.network.backbone == "scan":
-        values |= {"chunk": 2, "streams": 3, "label_every": 1, "overlap_weight": 1}
-    elif not dataset.new_actions:
-        values |= {"chunk": 4, "label_every": 1, "overlap_weight": 1}
+    values |= preset_for(base, dataset.new_actions).recipe
     own_weights = any(text.startswith("teacher.weights=") for text in request.overrides)
     taught = pictured and not head_only and "teacher.kind=none" not in request.overrides
     if taught and (own_weights or _has_teacher_weights()):
         values["teacher"] = TEACHER | (SMALL_TEACHER if choose_device(device).type == "cpu" else {})
     return Recipe.parse(values, "the settings")
-
-
-def _augmentation(base: ModelConfig) -> dict[str, object]:
-    """Never mirrored, as a user's classes may well tell left from right."""
-    if base.network.backbone == "scan":
-        return {"mirror": False, "turn_deg": (3, 3, 180), "scale": 0.08, "speed": 0.1, "resample": False}
-    if base.network.sampling == "change":
-        return {"mirror": False}
-    return {"mirror": False, "warp_m": base.network.radius / 4, "stray_m": 0, "gesture": 0}  # Those bend a whole body.
 
 
 def _has_teacher_weights() -> bool:

@@ -9,7 +9,7 @@ from helpers import in_frame, posed
 pytest.importorskip("rclpy")
 
 from fourd_perception.io.cloud_merger import CloudMerger
-from fourd_perception.ros.inputs import Inputs
+from fourd_perception.ros.inputs import Subscriptions
 from fourd_perception.ros.outputs import LATCHED
 from fourd_perception.ros.parameters import NodeParameters
 
@@ -25,7 +25,7 @@ def subscribe(probe):
 
     def start(**parameters):
         settings, groups = NodeParameters(**parameters), []
-        inputs = Inputs(probe.node, settings, CloudMerger(settings), groups.append)
+        inputs = Subscriptions(probe.node, settings, CloudMerger(settings), groups.append)
         opened.append(inputs)
         publisher = probe.advertise(probe.sensors.points(POINTS, 0), "/points")
 

@@ -98,7 +98,7 @@ def test_new_point_classes_leave_the_actions_exactly_as_they_were(bag, frames, e
 
 
 def test_a_lidar_model_learns_an_outdoor_teams_classes(tmp_path, monkeypatch):
-    monkeypatch.setattr("fourd_perception.datasets.bags.REHEARSALS", 2)
+    monkeypatch.setattr("fourd_perception.datasets.bags.REPLAY_EPISODES", 2)
     assert fourd("simulate", "--scene", "street", "--seconds", 1, "--size", 512, 32, "--out", tmp_path / "bag") == 0
     quicker = "streams=2", "steps=50", "learning_rate=0.015"
     assert relabel(tmp_path / "bag", "lidar", ["drivable", *["obstacle"] * 5], tmp_path, *quicker).action_classes == []

@@ -1,6 +1,7 @@
 """A bag's clouds or depth images as frames, taken in as the live node would take them."""
 
 import contextlib
+import functools
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -9,14 +10,13 @@ import numpy as np
 
 from ...clock import MAX_SLOW_GAP_NS
 from ...types import Frame
-from .. import images, pointcloud
+from .. import images, pointcloud, realsense
 from ..camera import is_rectified, read_camera, undistort_image
 from ..cloud_merger import CloudMerger, restamp
 from ..input_settings import InputSettings
 from ..poses import NotYetError, PoseTree
 from ..synchronising import TopicSynchroniser
 from ..tf_message import read_transforms
-from . import realsense
 from .reader import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF, Bag, as_cdr, decode, typestore
 from .storage import Topic
 
@@ -76,6 +76,23 @@ class BagInput:
         for item in backlog.ready(None):
             self._keep_notes(assembler.notes)
             yield item
+
+    @functools.cached_property
+    def first_stamp_ns(self) -> int:
+        """The origin of label times: the stamp of the first frame that has one, even if that frame is unusable."""
+        return next((frame.stamp_ns for frame, _ in self.frames() if frame.header), 0)
+
+    def seconds(self, stamp_ns: int) -> float:
+        """A stamp as label files give it, in seconds from the first cloud."""
+        return (stamp_ns - self.first_stamp_ns) / 1e9
+
+    def cloud_seconds(self) -> list[float]:
+        """The `seconds` of each of the first sensor's messages. It is much quicker than making frames of them."""
+        by_arrival = self.settings.stamps == "arrival"
+        return [
+            self.seconds(recorded_ns if by_arrival else pointcloud.stamp_ns(message))
+            for recorded_ns, message in self.bag.messages(self.topics[0])
+        ]
 
     def playable(self, topic: Topic, data: bytes) -> bytes:
         """A record for a player, whose own name for a depth topic no longer says that the image is rectified."""

@@ -16,8 +16,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from ...system.files import read_yaml
-from .. import images
-from . import realsense, storage
+from .. import images, realsense
+from . import storage
 from .storage import Storage, Topic
 
 CLOUD, IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = (
@@ -169,18 +169,21 @@ def bag_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: [int(p) if p.isdigit() else p for p in re.split(r"([0-9]+)", path.name)])
 
 
-def bags_in(paths: Collection[Path]) -> list[Bag]:
-    """Each path is a bag, or a folder of bags."""
-    bags = []
-    for path in paths:
-        inside = []
-        if path.is_dir() and not (path / "metadata.yaml").exists():
-            files = bag_files(path)
-            splits = len({re.sub(r"_\d+$", "", BAG_FILE.sub("", file.name)) for file in files}) == 1
-            inside = [] if splits and BAG_FILE.sub("", files[0].name).startswith(path.resolve().name) else files
-            inside += [folder for folder in sorted(path.iterdir()) if folder.is_dir() and bag_files(folder)]
-        bags += [Bag(bag) for bag in inside or [path]]
-    return bags
+def bag_paths(paths: Collection[Path]) -> list[Path]:
+    """The bags that these paths stand for, unopened. Each path is a bag, or a folder of bags."""
+    return [bag for path in paths for bag in _bags_inside(path) or [path]]
+
+
+def _bags_inside(path: Path) -> list[Path]:
+    """Nothing for a path that is itself a bag."""
+    if not path.is_dir() or (path / "metadata.yaml").exists():
+        return []
+    files = bag_files(path)
+    stems = [BAG_FILE.sub("", file.name) for file in files]
+    # Files that are named after their folder, and differ only in a final number, are the splits of one bag.
+    are_splits = len({re.sub(r"_\d+$", "", stem) for stem in stems}) == 1 and stems[0].startswith(path.resolve().name)
+    folders = [folder for folder in sorted(path.iterdir()) if folder.is_dir() and bag_files(folder)]
+    return folders if are_splits else files + folders
 
 
 def as_cdr(topic: Topic, data: bytes) -> bytes:

@@ -22,7 +22,7 @@ from ...io.bag.storage import Topic
 from ...io.images import info_topic
 from ...io.pointcloud import stamp_ns, to_ns
 from ...io.synchronising import TopicSynchroniser
-from ..health import RECENT_S, diagnosis
+from ..diagnostics import RECENT_S, diagnosis
 from ..losses import Losses
 from ..parameters import RECORDER_NODE, RecorderParameters, read_parameters
 from ..subscription import RANGING, MatchingSubscription

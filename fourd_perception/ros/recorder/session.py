@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...io.bag.writer import DurableBag
+from ...io.bag.writer import BagWriter
 from ...labels.label_file import write_labels
 from ...labels.labelled_bags import ACTIONS_FILE
 from ...system.files import atomically
@@ -22,7 +22,7 @@ class Take:
         name = f"{prefix}_{time.strftime('%Y%m%d_%H%M%S')}"
         for suffix in itertools.chain([""], (f"_{number}" for number in itertools.count(2))):
             try:
-                self._bag = DurableBag(folder / (name + suffix))
+                self._bag = BagWriter(folder / (name + suffix))
                 break
             except FileExistsError:
                 if not folder.is_dir():
@@ -58,7 +58,7 @@ class Take:
                     self._save_marks()
                     due = time.monotonic() + SAVE_EVERY_S
             self._save_marks()
-            self._bag.close()
+            self._bag.close(sync=True)
         except OSError as error:
             self.fault = f"Recording stopped: {error}. What was written until then is in {self.path}"
 

@@ -3,10 +3,11 @@
 import rclpy
 from sensor_msgs.msg import PointCloud2
 
-from ..ros.process import ros_session
+from ...ros.process import ros_session
 
 
 def echo_node() -> int:
+    """Run the node until Ctrl-C."""
     with ros_session() as stop:
         node = rclpy.create_node("fourd_echo")
         publisher = node.create_publisher(PointCloud2, "/fourd_perception/labeled_cloud", 2)

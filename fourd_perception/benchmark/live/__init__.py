@@ -1,0 +1,1 @@
+"""The parts of `fourd bench` that run real nodes, and so need ROS."""
