@@ -3,7 +3,7 @@
 Metres, z up, the floor at z = 0, a person faces +x, and motion has 30 frames a second.
 """
 
-from .bodies import random_body
+from .bodies import AnnyShapes, random_body
 from .body import MATERIALS, Body
 from .editing import aligned, along, join, layer, reseated
 from .labels import ACTIONS, PARTS, POSTURES, UNKNOWN
@@ -24,6 +24,7 @@ __all__ = [
     "RATE",
     "SPLITS",
     "UNKNOWN",
+    "AnnyShapes",
     "Body",
     "Motion",
     "MotionLibrary",

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...ops.jit import fast
 from .motion import Motion
-from .rotations import blend
-from .skeleton import RATE, forward_kinematics
+from .rotations import X, about, blend
+from .skeleton import ELBOW, OUTWARD, RATE, SHOULDER, forward_kinematics
 
 MATERIALS = ("skin", "hair", "top", "bottom", "shoes", "coat", "hat", "bag")
 
@@ -25,6 +25,7 @@ class Body:
     anchors: np.ndarray  # (V, 4, 3): the vertex in the axes of each of those joints
     scale: float  # the length of its legs over the canonical ones'
     height: float  # standing, in metres
+    arm_spread: float  # radians further out that the arms must hang, to clear the hips
 
     def pose(self, motion: Motion, frame: float) -> tuple[np.ndarray, np.ndarray]:
         """Vertices (V, 3) and joint positions (J, 3) at a frame, which may be fractional and is held at the ends.
@@ -37,7 +38,7 @@ class Body:
         if fraction > 1e-3:
             root = root + fraction * (motion.root[index + 1] - root)
             rotations = blend(rotations, motion.rotations[index + 1], fraction)
-        joints, orientations = forward_kinematics(root[None] * self.scale / motion.scale, rotations[None], self.offsets)
+        joints, orientations = self._kinematics(root[None] / motion.scale, rotations[None])
         return _skin(joints[0], orientations[0], self.bones, self.weights, self.anchors), joints[0]
 
     def pose_at(self, motion: Motion, seconds: float) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +47,15 @@ class Body:
 
     def kinematics(self, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
         """Joint positions (T, J, 3) and orientations (T, J, 3, 3) through a clip, to hang carried things on."""
-        return forward_kinematics(motion.root * self.scale / motion.scale, motion.rotations, self.offsets)
+        return self._kinematics(motion.root / motion.scale, motion.rotations)
+
+    def _kinematics(self, root: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.arm_spread:
+            # Only a hanging forearm is moved, so that hands still meet in a clap.
+            shoulders, rotations = rotations[:, SHOULDER], rotations.copy()
+            hanging = np.clip((shoulders @ rotations[:, ELBOW])[..., 2, 2], 0, 1)
+            rotations[:, SHOULDER] = about(X, self.arm_spread * hanging * OUTWARD) @ shoulders
+        return forward_kinematics(root * self.scale, rotations, self.offsets)
 
 
 @fast

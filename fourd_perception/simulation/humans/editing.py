@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
-from .labels import IDLE, RUN, WALK
+from .labels import IDLE, RUN, UNKNOWN, WALK
 from .motion import FRAME_FIELDS, Motion
 from .pose import Pose
-from .rotations import Z, about, blend, inverse, rotate, smoothstep
+from .rotations import Z, about, blend, cross_fade, inverse, rotate, smoothstep
 from .skeleton import ANKLE, ARMS, CHEST, PELVIS, RATE, SEAT_TO_HIP, SIDES, SPINE, WRIST, forward_kinematics
+
+NOTICEABLE = 0.12  # A change of pose by more than this `mismatch` is too large to be called idle.
 
 
 def fit_yaw(fixed: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,8 +40,14 @@ def aligned(first: Motion, second: Motion) -> Motion:
     yaw, _ = fit_yaw(first[-1:].joints()[0], second[:1].joints()[0])
     if first.root[-1, 2] > 0.6 * first.scale:  # Upright, the hips say more than swinging limbs do.
         yaw = first[-1:].headings[0] - second[:1].headings[0]
-    stride = first.root[-1] - first.root[max(len(first) - 2, 0)]
-    return second.placed(0.0, -second.root[0, :2]).placed(float(yaw), (first.root[-1] + stride)[:2])
+    second = second.placed(0.0, -second.root[0, :2]).placed(float(yaw))
+    # Slowing from one speed to the other covers some ground, and without it the hips would overshoot and come back.
+    before_step, after_step = _step(first[-2:]), _step(second[:2])
+    return second.placed(0.0, (first.root[-1] + before_step + 3 * (before_step - after_step))[:2])
+
+
+def _step(pair: Motion) -> np.ndarray:
+    return pair.root[-1] - pair.root[0]
 
 
 def join(first: Motion, second: Motion, fade: float | None = None, align: bool = True) -> Motion:
@@ -47,48 +55,61 @@ def join(first: Motion, second: Motion, fade: float | None = None, align: bool =
 
     The first clip's last pose coasts to a stop, and is cross-faded into the second over `fade` seconds: by default,
     longer the more the poses differ. With `align` false the second clip stays where it was placed.
+    Idle frames that the fade moves noticeably become unknown.
     """
     second = aligned(first, second) if align else second.scaled(first.scale)
-    fade = min(0.25 + 3 * mismatch(first, second), 1.2) if fade is None else fade
-    count = min(round(fade * RATE), len(second))
+    distance = mismatch(first, second)
+    fade = min(0.25 + 3 * distance, 1.2) if fade is None else fade
+    count = min(max(round(fade * RATE), 1), len(second))
     steps = np.arange(1, count + 1)[:, None]
-    weight, previous = smoothstep(steps / (count + 1)), max(len(first) - 2, 0)
-    coasted = blend(first.rotations[previous], first.rotations[-1], 1 + 3 * (1 - np.exp(-steps / 3)))
-    drifted = first.root[-1] + (first.root[-1] - first.root[previous]) * 8 * (1 - np.exp(-steps / 8)) * (1, 1, 0)
+    weight = smoothstep(steps / (count + 1))
+    coasted = blend(first[-2:].rotations[:1], first.rotations[-1:], 1 + 3 * (1 - np.exp(-steps / 3)))
+    drifted = first.root[-1] + _step(first[-2:]) * 8 * (1 - np.exp(-steps / 8)) * (1, 1, 0)
 
     frames: dict[str, Any] = {
         field: np.concatenate([getattr(first, field), getattr(second, field)]) for field in FRAME_FIELDS
     }
     faded = slice(len(first), len(first) + count)
-    frames["root"][faded] = (1 - weight) * drifted + weight * second.root[:count]
-    frames["rotations"][faded] = blend(coasted, second.rotations[:count], weight)
+    root = ((1 - weight) * drifted + weight * second.root[:count]) / first.scale
+    pose = Pose(root, cross_fade(coasted, second.rotations[:count], weight))
+    # Midway between two poses that rest on the floor is often one that sinks into it.
+    pose.root[:, 2] += np.maximum(-pose.clearance(arms=False) - 0.06, 0) * 4 * (weight * (1 - weight))[:, 0]
+    frames["root"][faded], frames["rotations"][faded] = pose.root * first.scale, pose.rotations
+    if distance > NOTICEABLE:
+        frames["actions"][faded][second.actions[:count] == IDLE] = UNKNOWN
     if first.actions[-1] == second.actions[0] and first.actions[-1] in (WALK, RUN):
         frames["onsets"][len(first)] = False
     joined = replace(first, **frames, name=second.name, support=second.support or first.support)
     return _credited(joined, second)
 
 
-def travelled(motion: Motion) -> tuple[np.ndarray, np.ndarray]:
-    """The hips' course (T, 2) without the sway of each step, and the distance (T,) along it."""
-    margin = min(len(motion) - 1, 24)
-    extended = np.pad(motion.root[:, :2], ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
-    course = gaussian_filter1d(extended, 8, axis=0)[margin : margin + len(motion)]
-    return course, _arc_lengths(course)
+def smoothed_course(points: np.ndarray, sigma: float = 8) -> np.ndarray:
+    """The (x, y) of points (T, 2 or 3) without the sway of each step. The ends stay where they are."""
+    margin = round(4 * sigma)
+    extended = np.pad(points[:, :2], ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
+    return gaussian_filter1d(extended, sigma, axis=0)[margin:-margin]
+
+
+def as_path(points: ArrayLike) -> np.ndarray:
+    """The points as a polyline (N, 2), checked."""
+    path = np.asarray(points, float)
+    if path.ndim != 2 or path.shape[1] != 2 or not 0 < arc_lengths(path)[-1] < np.inf:
+        raise ValueError("a path is two or more different (x, y) points")
+    return path
 
 
 def along(motion: Motion, path: ArrayLike) -> Motion:
     """Bend a forward walk or run along a polyline (N, 2), with its corners rounded. It ends where either does."""
-    corners = np.asarray(path, float)
-    if corners.ndim != 2 or corners.shape[1] != 2 or not _arc_lengths(corners)[-1] > 0:
-        raise ValueError("a path is two or more different (x, y) points")
-    lengths = _arc_lengths(corners)
+    corners = as_path(path)
+    lengths = arc_lengths(corners)
     stations = np.linspace(0, lengths[-1], int(lengths[-1] / 0.03) + 2)
     line = np.stack([np.interp(stations, lengths, corners[:, axis]) for axis in range(2)], axis=1)
-    line = gaussian_filter1d(np.pad(line, ((24, 24), (0, 0)), "reflect", reflect_type="odd"), 6, axis=0)[24:-24]
-    tangent, stations = np.gradient(line, axis=0), _arc_lengths(line)
+    line = smoothed_course(line, 6)
+    tangent, stations = np.gradient(line, axis=0), arc_lengths(line)
     bearings = np.unwrap(np.arctan2(tangent[:, 1], tangent[:, 0]))
 
-    course, distance = travelled(motion)
+    course = smoothed_course(motion.root)
+    distance = arc_lengths(course)
     facing = gaussian_filter1d(motion.headings, 15, mode="reflect")
     turn = about(Z, gaussian_filter1d(np.interp(distance, stations, bearings), 3, mode="nearest") - facing)
     root = rotate(turn, motion.root - np.pad(course, ((0, 0), (0, 1))))
@@ -114,8 +135,8 @@ def layer(base: Motion, upper: Motion, start: int = 0, sides: tuple[int, ...] | 
     leaning = base.rotations[span, back] @ inverse(upper.rotations[0, back]) @ upper.rotations[:, back]
 
     rotations, actions, onsets = base.rotations.copy(), base.actions.copy(), base.onsets.copy()
-    rotations[span, arms] = blend(base.rotations[span, arms], upper.rotations[:, arms], weight)
-    rotations[span, back] = blend(base.rotations[span, back], leaning, 0.7 * weight)
+    rotations[span, arms] = cross_fade(base.rotations[span, arms], upper.rotations[:, arms], weight)
+    rotations[span, back] = cross_fade(base.rotations[span, back], leaning, 0.7 * weight)
     acting = start + np.flatnonzero(upper.actions != IDLE)
     if len(acting):
         actions[acting], onsets[acting] = upper.actions[acting - start], upper.onsets[acting - start]
@@ -151,7 +172,8 @@ def reseated(motion: Motion, height: float) -> Motion:
     return replace(motion, root=pose.root * motion.scale, rotations=pose.rotations.astype(np.float32), support=support)
 
 
-def _arc_lengths(points: np.ndarray) -> np.ndarray:
+def arc_lengths(points: np.ndarray) -> np.ndarray:
+    """The distance (N,) along a polyline to each of its points."""
     return np.append(0.0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1)))
 
 

@@ -5,7 +5,7 @@ docs/simulated-people.md defines each of them.
 
 import numpy as np
 
-from .skeleton import NECK, PELVIS, SEAT_TO_HIP
+from .skeleton import KNEE, NECK, PELVIS, SEAT_TO_HIP
 
 ACTIONS = (
     *("walk", "run", "sit_down", "stand_up", "lie_down", "pick_up"),
@@ -34,13 +34,18 @@ def find_onsets(actions: np.ndarray) -> np.ndarray:
     return onsets
 
 
-def find_postures(joints: np.ndarray, surface: np.ndarray) -> np.ndarray:
-    """Each frame's posture, from canonical joints (T, J, 3) and the height (T,) of what is under the hips."""
+def find_postures(joints: np.ndarray, surface: np.ndarray, bed: bool = False) -> np.ndarray:
+    """Each frame's posture, from canonical joints (T, J, 3) and the height (T,) of what is under the hips.
+
+    That is the floor or a seat, unless it is a `bed`.
+    """
     hips, neck = joints[:, PELVIS, 2], joints[:, NECK, 2]
     uprightness = (neck - hips) / np.linalg.norm(joints[:, NECK] - joints[:, PELVIS], axis=1)
     low = (hips < 0.66) | (neck < 0.95)
     on_furniture = (surface > 0) & (low | (hips < surface + SEAT_TO_HIP + 0.12))
     postures = np.where(low, CROUCHING, STANDING)
     postures[on_furniture | (hips < 0.2)] = SITTING
-    postures[(hips < surface + 0.3) & (neck < surface + 0.38) & (uprightness < 0.5)] = LYING
+    ground = surface * bed
+    stretched_out = (uprightness < 0.35) & (np.abs(hips - joints[:, KNEE, 2].min(1)) < 0.2) & (surface == ground)
+    postures[((hips < ground + 0.3) & (neck < ground + 0.42) & (uprightness < 0.6)) | (low & stretched_out)] = LYING
     return postures.astype(np.int8)

@@ -61,7 +61,9 @@ class Motion:
     ) -> "Motion":
         """A canonical clip whose onsets follow from its actions, and whose postures from its geometry."""
         surface = support.surface_under(root) if support else np.zeros(len(root))
-        postures = find_postures(forward_kinematics(root, rotations)[0], surface)
+        postures = find_postures(
+            forward_kinematics(root, rotations)[0], surface, bool(support and support.kind == "bed")
+        )
         actions = actions.astype(np.int8)
         return cls(root, rotations.astype(np.float32), actions, find_onsets(actions), postures, name, support=support)
 

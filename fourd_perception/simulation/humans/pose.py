@@ -140,15 +140,27 @@ class Pose:
             self.step(side, before[0][:, ANKLE[side]], foot, foot[..., 1])
         return self
 
-    def clearance(self) -> np.ndarray:
+    def clearance(self, arms: bool = True) -> np.ndarray:
         """The height (T,) of the body's lowest flesh above the floor."""
         positions, orientations = self.kinematics()
         heels = positions[:, ANKLE] + orientations[:, ANKLE] @ (-0.03, 0, -0.05)
-        return np.minimum((positions[..., 2] - sk.RADII).min(1), heels[..., 2].min(1) - 0.02)
+        flesh = positions[..., 2] - sk.RADII
+        if not arms:
+            flesh[:, ELBOW + WRIST + sk.FINGERTIP] = np.inf
+        return np.minimum(flesh.min(1), heels[..., 2].min(1) - 0.02)
 
     def grounded(self) -> "Pose":
         """Raise or lower each frame until the body touches the floor."""
         self.root[:, 2] -= self.clearance()
+        return self
+
+    def with_hands_above_floor(self) -> "Pose":
+        joints = self.joints()
+        for side in SIDES:
+            wrist = joints[:, WRIST[side]]
+            sunk = np.maximum(-joints[:, sk.FINGERTIP[side], 2] / 2, 0.03 - wrist[:, 2])
+            if sunk.max() > 0:
+                self.reach(side, wrist + np.outer(np.maximum(sunk, 0), Z), elbow=None)
         return self
 
     def _two_bone_ik(

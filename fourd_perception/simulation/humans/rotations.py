@@ -37,6 +37,7 @@ def to_quaternion(rotation: np.ndarray) -> np.ndarray:
     rows[..., 3, 3] = 1 + trace
     largest = np.diagonal(rows, axis1=-2, axis2=-1).argmax(-1)
     quaternion = unit(np.take_along_axis(rows, largest[..., None, None], axis=-2)[..., 0, :])
+    quaternion *= np.where(quaternion[..., 3:] < 0, -1, 1)
     flips = np.where((quaternion[1:] * quaternion[:-1]).sum(-1, keepdims=True) < 0, -1, 1)
     quaternion[1:] *= np.cumprod(flips, axis=0)
     return quaternion
@@ -61,9 +62,14 @@ def rotate(rotation: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 def blend(first: np.ndarray, second: np.ndarray, weight: ArrayLike) -> np.ndarray:
     """Spherical interpolation, from `first` at weight 0 to `second` at 1. The weights broadcast over the batch."""
-    step = to_quaternion((inverse(first) @ second)[None])[0]
-    rotvec = Rotation.from_quat(step.reshape(-1, 4)).as_rotvec().reshape(*step.shape[:-1], 3)
-    return first @ from_rotvec(rotvec * np.asarray(weight)[..., None])
+    return cross_fade(first[None], second[None], weight)[0]
+
+
+def cross_fade(first: np.ndarray, second: np.ndarray, weight: ArrayLike) -> np.ndarray:
+    """As `blend`, for frames along the first axis. It keeps to one way round, even if the other becomes the shorter."""
+    step = to_quaternion(inverse(first) @ second)
+    angle = 2 * np.arctan2(np.linalg.norm(step[..., :3], axis=-1), step[..., 3])
+    return first @ from_rotvec(unit(step[..., :3]) * (angle * weight)[..., None])
 
 
 def frame(up: np.ndarray, left: np.ndarray) -> np.ndarray:

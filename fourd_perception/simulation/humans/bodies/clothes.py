@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import csr_array
 
 from .. import skeleton as sk
 from ..body import MATERIALS
@@ -70,7 +71,20 @@ def _with_close_clothes(figure: Figure, rng: Generator, top: str, material: str,
     for name, covered in ((material, in_top), ("bottom", in_bottom), ("shoes", in_shoes)):
         worn[covered] = MATERIALS.index(name)
     materials = np.sort(worn[figure.faces], axis=1)[:, 1]
-    return replace(figure, vertices=vertices + distance[:, None] * figure.normals(), materials=materials)
+    draped = _draped(figure, in_top & ~on_arm, 2 + round(200 * slack))
+    return replace(draped, vertices=draped.vertices + distance[:, None] * draped.normals(), materials=materials)
+
+
+def _draped(figure: Figure, covered: np.ndarray, rounds: int) -> Figure:
+    """Bridge the body's hollows as cloth does: Laplacian smoothing that may only move a vertex outward."""
+    vertices, normals = figure.vertices.copy(), figure.normals()
+    start, end = figure.faces.ravel(), np.roll(figure.faces, 1, axis=1).ravel()
+    edges = csr_array((np.ones(len(start)), (start, end)), shape=(len(vertices), len(vertices)))
+    degree = np.bincount(start, minlength=len(vertices))[:, None]
+    for _ in range(rounds):
+        depth = ((edges @ vertices / degree - vertices) * normals).sum(1)
+        vertices += (0.8 * covered * np.clip(depth, 0, 0.01))[:, None] * normals
+    return replace(figure, vertices=vertices)
 
 
 def _with_tails(figure: Figure, rng: Generator, hem: float, material: str) -> Figure:
@@ -82,7 +96,7 @@ def _with_tails(figure: Figure, rng: Generator, hem: float, material: str) -> Fi
     for level in levels:
         band = body[np.abs(body[:, 2] - max(level, hips - 0.05 * size)) < 0.06 * size]
         back, front = band[:, 0].min(), band[:, 0].max()
-        spread = 0.008 * (level < levels[0]) + flare * max(hips - level, 0)
+        spread = 0.016 * (level < levels[0]) + flare * max(hips - level, 0)
         sections.append((level, (front + back) / 2, (front - back) / 2 + spread, band[:, 1].max() + 0.7 * spread))
     vertices, faces = loft(np.array(sections), 16, 2.3)
     fall = np.clip((hips - vertices[:, 2]) / hips, 0, 1)

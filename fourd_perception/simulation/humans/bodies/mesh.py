@@ -74,7 +74,14 @@ class Figure:
             anchors=np.ascontiguousarray(anchors, np.float32),
             scale=float(self.joints[sk.PELVIS, 2] / sk.HIP_HEIGHT),
             height=self.height,
+            arm_spread=self._arm_spread(),
         )
+
+    def _arm_spread(self) -> float:
+        shoulder, hips = self.joints[sk.SHOULDER[sk.LEFT]], self.joints[sk.PELVIS, 2]
+        beside_wrist = (np.abs(self.vertices[:, 2] - hips) < 0.1 * hips) & (self.share(sk.ELBOW + sk.WRIST) < 0.1)
+        needed = (self.vertices[beside_wrist, 1].max() + 0.02 - shoulder[1]) / (shoulder[2] - hips)
+        return float(np.clip(needed - 0.1, 0, 0.3))  # Motion already holds the arms out by about this much.
 
 
 def bound_to(joint: int) -> np.ndarray:

@@ -71,15 +71,9 @@ def interpolate(first: Pose, keys: Sequence[Key], planted: bool = True) -> Pose:
 
 def above_floor(pose: Pose) -> Pose:
     """Keep a moving body out of the floor: the arms give way, and what still sinks lifts the rest."""
-    joints = pose.joints()
-    for side in SIDES:
-        wrist = joints[:, sk.WRIST[side]]
-        sunk = np.maximum(-joints[:, sk.FINGERTIP[side], 2], 0.03 - wrist[:, 2])
-        if sunk.max() > 0:
-            pose.reach(side, wrist + np.outer(np.maximum(sunk, 0), (0, 0, 1)), elbow=None)
-    depth = np.maximum(-pose.clearance() - 0.02, 0)
+    depth = np.maximum(-pose.clearance(arms=False) - 0.02, 0)
     pose.root[:, 2] += gaussian_filter1d(maximum_filter1d(depth, 3), 1.5, mode="nearest")
-    return pose
+    return pose.with_hands_above_floor()
 
 
 def enliven(pose: Pose, rng: Generator, amount: float | np.ndarray = 1.0, on_feet: bool = False) -> Pose:

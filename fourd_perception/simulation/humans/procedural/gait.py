@@ -35,7 +35,14 @@ class Gait:
         stoop = rng.uniform(10, 30) if speed < 0.9 and rng.random() < 0.4 else rng.uniform(-2, 8)
         swing, elbow = speed * rng.uniform(3, 18), rng.uniform(10, 30)
         return cls(
-            speed, cadence, 0.67 - 0.04 * speed, rng.uniform(0.02, 0.05), rng.uniform(0.05, 0.11), stoop, swing, elbow
+            speed,
+            cadence,
+            0.67 - 0.04 * speed,
+            rng.uniform(0.02, 0.045 + 0.03 * speed),
+            rng.uniform(0.05, 0.11),
+            stoop,
+            swing,
+            elbow,
         )
 
     @classmethod
@@ -115,15 +122,21 @@ def _foot(
     return ankle, foot, np.maximum(pitch, 0) * (1 - smoothstep(3 * airborne))
 
 
+def setting_off(rng: Generator, speed: float, distance: float) -> tuple[np.ndarray, np.ndarray]:
+    """The effort (T,) and the distance covered (T,) of speeding up from rest, cruising and stopping."""
+    ramp = min(rng.uniform(0.6, 1.0) + 0.1 * speed, max(distance / speed, 0.6))
+    seconds = max(distance / speed + ramp, 2 * ramp)
+    effort = envelope(clock(seconds + 0.6), 0.3, seconds + 0.3, ramp)
+    effort *= min(distance * RATE / (speed * effort.sum()), 1)  # A short way takes short steps.
+    covered = np.cumsum(effort)
+    return effort, covered * distance / covered[-1]
+
+
 def travel(rng: Generator, gait: Gait, distance: float, bearing: float = 0.0) -> Motion:
     """From a standstill to a standstill, facing +x and moving toward `bearing`."""
-    ramp = min(rng.uniform(0.6, 1.0) + 0.1 * gait.speed, max(distance / gait.speed, 0.6))
-    seconds = max(distance / gait.speed + ramp, 2 * ramp)
-    times = clock(seconds + 0.6)
-    effort = envelope(times, 0.3, seconds + 0.3, ramp)
-    covered = np.cumsum(effort * (1 + 0.05 * wander(rng, len(times), 4)))
-    course = np.outer(covered * distance / covered[-1], (np.cos(bearing), np.sin(bearing)))
-    pose = stepping(rng, gait, course, np.zeros(len(times)), effort)
+    effort, covered = setting_off(rng, gait.speed, distance)
+    course = np.outer(covered, (np.cos(bearing), np.sin(bearing)))
+    pose = stepping(rng, gait, course, np.zeros(len(effort)), effort)
     actions = np.where(effort > 0.12, RUN if gait.stance < 0.5 else WALK, IDLE)
     return Motion.labelled(pose.root, pose.rotations, actions, "")
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from ..labels import CLAP, PICK_UP, REACH, WAVE
 from ..motion import Motion
 from ..pose import Pose
-from ..rotations import blend, unit, vectors
+from ..rotations import cross_fade, unit, vectors
 from ..skeleton import ARMS, CHEST, ELBOW, KNEE, OUTWARD, RATE, SHOULDER, SIDES
 from . import poses
 from .animation import LEAD, above_floor, clock, envelope, interpolate, perform, wander
@@ -34,7 +34,7 @@ def eased_in(base: Pose, active: Pose, ramp: float) -> Pose:
     times = np.arange(len(active)) / RATE
     weight = np.tile(envelope(times, LEAD, times[-1] - LEAD, ramp)[:, None], active.rotations.shape[1])
     weight[:, ELBOW] **= 0.6  # The elbow leads on the way up and trails on the way down.
-    return Pose(active.root, blend(base.rotations, active.rotations, weight))
+    return Pose(active.root, cross_fade(base.rotations, active.rotations, weight))
 
 
 def beats(rng: Generator, frames: int, low: float, high: float) -> np.ndarray:
@@ -94,7 +94,7 @@ def reach(rng: Generator) -> Motion:
     bearing = OUTWARD[sides[0]] * np.radians(rng.uniform(-20, 65)) * (len(sides) == 1)
     way = vectors(np.cos(rise) * np.cos(bearing), np.cos(rise) * np.sin(bearing), np.sin(rise))
     lean = rng.uniform(0, 28) * np.clip(1 - 1.3 * way[2], 0, 1.2)
-    extended = start.copy().lowered(rng.uniform(-0.02, 0.04), start.root[0, 2] - 0.005, 0.5 * lean, start.root[0, 1])
+    extended = start.copy().lowered(rng.uniform(-0.02, 0.04), start.root[0, 2] - 0.002, 0.5 * lean, start.root[0, 1])
     twist = 0.4 * np.degrees(bearing) - OUTWARD[sides[0]] * rng.uniform(5, 20) * (len(sides) == 1)
     extended.spine(0.6 * lean - 6 * way[2], 0, twist).head(
         -0.5 * np.degrees(rise), 0, 0.6 * np.degrees(bearing) - twist
@@ -153,5 +153,5 @@ def carrying(motion: Motion, rng: Generator, style: str, side: int = 1) -> Motio
         raise ValueError(f"no way of carrying is called {style!r}; there are {sorted({*CARRIES, *poses.ARM_RESTS})}")
     arms, rotations = [joint for arm in sides for joint in ARMS[arm]], motion.rotations.copy()
     weight = 0.93 * envelope(clock(motion.seconds), 0, motion.seconds, 0.4)  # A little of the swing is left.
-    rotations[:, arms] = blend(rotations[:, arms], pose.rotations[:, arms], weight[:, None])
+    rotations[:, arms] = cross_fade(rotations[:, arms], pose.rotations[:, arms], weight[:, None])
     return replace(motion, rotations=rotations)

@@ -5,7 +5,20 @@ from numpy.random import Generator
 
 from ..pose import Pose
 from ..rotations import X, Z, degrees_about, vectors
-from ..skeleton import ANKLE, CHEST, HEAD, HIP, HIP_HEIGHT, KNEE, PELVIS, SEAT_TO_HIP, SHOULDER, SIDES, WRIST
+from ..skeleton import (
+    ANKLE,
+    CHEST,
+    HEAD,
+    HIP,
+    HIP_HEIGHT,
+    KNEE,
+    LEG_LENGTH,
+    PELVIS,
+    SEAT_TO_HIP,
+    SHOULDER,
+    SIDES,
+    WRIST,
+)
 
 # Where the wrist rests: a joint, an offset in its axes, the way the elbow points, and whether both arms do it.
 ARM_RESTS = {
@@ -47,12 +60,20 @@ def rest_arms(pose: Pose, rng: Generator, style: str) -> Pose:
 def standing(rng: Generator, arms: str = "hang", x: float = 0.0, loose: float = 1.0) -> Pose:
     """Upright. `loose` scales how unevenly the weight and the feet are set."""
     shift, stoop = loose * rng.uniform(-1, 1), rng.exponential(5)
-    pose = Pose.rest().at(x, 0.04 * shift, HIP_HEIGHT - 0.006 - 0.007 * loose)
+    pose = Pose.rest().at(x, 0.04 * shift, HIP_HEIGHT - 0.04)
     pose.hips(rng.uniform(-2, 3), 4 * shift).spine(stoop - 2, -6 * shift, loose * rng.normal(0, 4))
     pose.head(rng.normal(3, 6) - stoop / 2, rng.normal(0, 3), loose * rng.normal(0, 12))
     for side in SIDES:
         pose.plant(side, x - 0.02 + loose * rng.normal(0, 0.04), rng.uniform(0.07, 0.16), rng.uniform(2, 20))
-    return rest_arms(pose, rng, arms)
+    return rest_arms(_drawn_up(pose), rng, arms)
+
+
+def _drawn_up(pose: Pose) -> Pose:
+    """Raise the hips until one knee is straight."""
+    positions, orientations = pose.kinematics()
+    legs = positions[0, HIP] - positions[0, ANKLE]
+    pose.root[:, 2] += (np.sqrt((0.999 * LEG_LENGTH) ** 2 - (legs[:, :2] ** 2).sum(1)) - legs[:, 2]).min()
+    return pose.keep_feet(positions, orientations)
 
 
 def leaning(rng: Generator) -> Pose:
@@ -61,8 +82,8 @@ def leaning(rng: Generator) -> Pose:
     if rng.random() < 0.5:
         pose.at(0, 0, 0.86).hips(-rng.uniform(5, 12)).spine(rng.uniform(4, 14))
         pose.plant(0, 0.22, 0.08).plant(1, 0.28, rng.uniform(-0.15, 0.15))
-        return rest_arms(pose, rng, pick(rng, "crossed", "pockets", "texting", "phone", "behind"))
-    pose.at(0, 0, 0.88).hips(rng.uniform(20, 38)).spine(rng.uniform(5, 20)).head(rng.uniform(-25, 15))
+        return rest_arms(_drawn_up(pose), rng, pick(rng, "crossed", "pockets", "texting", "phone", "behind"))
+    pose.at(0, 0, 0.893).hips(rng.uniform(20, 38)).spine(rng.uniform(5, 20)).head(rng.uniform(-25, 15))
     for side in SIDES:
         pose.plant(side, rng.uniform(0, 0.1), 0.13).reach(side, vectors(0.45, 0.25 - 0.5 * side, 0.8))
     return pose
@@ -173,11 +194,21 @@ def lying(rng: Generator, style: str, way: int = 1) -> Pose:
         if supine and rng.random() < 0.4:
             pose.touch(side, CHEST, (0.14, 0.08, rng.uniform(-0.15, 0.08)), (-0.5, 1, -0.3))
         else:
-            out = rng.uniform(10, 50) if rng.random() < 0.6 else rng.uniform(70, 150)
-            twist = 85 if out > 60 else -75
-            pose.arm(side, -8 if supine else 8, out, twist, rng.uniform(5, 30) + (out > 60) * rng.uniform(0, 80))
-            pose.hand(side, 0, 0, 0)
+            _arm_on_floor(pose, rng, side, supine)
     return pose
+
+
+def _arm_on_floor(pose: Pose, rng: Generator, side: int, supine: bool) -> None:
+    """Lay an arm beside the body, out to the side or above the head."""
+    raised = rng.random() < (0.35 if supine else 0.65)
+    angle = np.radians(rng.uniform(80, 165) if raised else rng.uniform(10, 50))
+    shoulder = pose.arm(side, 0, np.degrees(angle)).joints()[:, SHOULDER[side]]
+    length = rng.uniform(0.3, 0.5) if raised else rng.uniform(0.47, 0.52)
+    wrist = shoulder * (1, 1, 0) + vectors(
+        length * np.cos(angle), length * np.sin(angle) * np.sign(shoulder[:, 1]), 0.04
+    )
+    bend = angle + (-np.pi / 2 if raised else np.pi / 2)
+    pose.reach(side, wrist, (-0.3 if supine else 0.3, np.sin(bend), -np.cos(bend)))
 
 
 def _on_side(pose: Pose, rng: Generator, curl: float, way: int) -> Pose:

@@ -123,6 +123,22 @@ def lie_on_floor(rng: Generator, action: int = LIE_DOWN, style: str = "") -> Mot
     )
 
 
+def lie_back(rng: Generator) -> Motion:
+    """From sitting on the floor."""
+    _, keys = to_lying(rng, "supine")
+    return play(rng, LIE_DOWN, (keys[-3][1], keys[-2:]))
+
+
+def stir(rng: Generator, height: float = 0.0) -> Motion:
+    """Lying down, move the limbs or roll a quarter turn."""
+    way, order = int(rng.choice([-1, 1])), ("supine", "supine", "side", "curled", "prone")
+    first = int(rng.integers(len(order)))
+    second = int(np.clip(first + rng.integers(-1, 2), 0, len(order) - 1))
+    start, end = (poses.lying(rng, order[index], way) for index in (first, second))
+    pose = above_floor(interpolate(start, [(rng.uniform(1.2, 2.5), end)], planted=False)).moved(z=height)
+    return perform(rng, OTHER, pose, Support("bed", height) if height else None)
+
+
 def lie_on_bed(rng: Generator, height: float, action: int = LIE_DOWN) -> Motion:
     """Sit on the bed's left edge, swing the legs up and lie back; or the reverse."""
     start, keys = to_seat(rng, height, "upright")

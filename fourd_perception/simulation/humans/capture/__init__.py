@@ -1,0 +1,1 @@
+"""Recorded motion: readers for the publishers' files, retargeting to the canonical skeleton, and labelling."""
