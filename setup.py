@@ -11,7 +11,9 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["weights/*/*", "io/msg/*.msg", "ros/*.xml", "evaluation/*.html", "evaluation/*.js"]},
+    package_data={
+        NAME: ["weights/*/*", "model/*.yaml", "io/msg/*.msg", "ros/*.xml", "evaluation/*.html", "evaluation/*.js"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

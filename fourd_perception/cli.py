@@ -160,6 +160,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--seeds", type=_within(int, 1, 100), default=3)
     add("--variants", nargs="+", default=[], help="only these rows of the table")
 
+    add = command(commands.export, "")
+    add("--model", default="people", help="a shipped name or a folder (default: people)")
+    add("--out", type=Path, required=True, metavar="FILE.onnx", help="a new file")
+
     add = command(commands.submit, "a new folder for pred.npy, or for sequences/NN/predictions")
     add("--data", type=Path, required=True, metavar="TEST.h5_OR_DIR")
     add("--sequences", type=int, nargs="+", default=[], help="of SemanticKITTI (default: 11 to 21)")

@@ -154,6 +154,19 @@ def ablate(arguments: argparse.Namespace) -> None:
     print(ablation.ablate(read_recipe(arguments.recipe, arguments.set), arguments.data, arguments.out, *options))
 
 
+def export(arguments: argparse.Namespace) -> None:
+    """Write a model's network as an ONNX file, in standard operators with fixed shapes."""
+    from .model.checkpoint import load_model
+    from .runtime.compiled import export_onnx
+
+    if arguments.out.exists():
+        raise FileExistsError(f"{arguments.out} already exists; choose another --out, or delete it")
+    network = load_model(arguments.model)[1]
+    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    export_onnx(network, arguments.out)
+    print(f"Wrote {arguments.out}")
+
+
 def submit(arguments: argparse.Namespace) -> None:
     """Write a model's answers for an HOI4D challenge, or for SemanticKITTI's."""
     from .evaluation.submission import write_scan_predictions, write_submission
@@ -200,10 +213,7 @@ def _load(arguments: argparse.Namespace, clear_memory: bool = False) -> Any:
 
     tune_for_streaming()
     description, network = load_model(arguments.model)
-    if clear_memory:
-        from .evaluation.evaluate import clear_memory_every_frame
-
-        clear_memory_every_frame(network)
+    network.keeps_scene = not clear_memory
     return Perceiver(description, network, arguments.device, arguments.axes)
 
 

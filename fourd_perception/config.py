@@ -4,17 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from .frontend.levelling import Levelling
-from .frontend.samplers.sampler import SAMPLERS, Sampler, Sampling
+from .input_config import InputConfig
 from .ops.kernels import MAX_POINTS, SMALL_CLOUD
 from .settings import Settings
 
 FORMAT_VERSION = 3
 UNLABELLED_COLOUR = "#808080"
 Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+Levelling = Literal["none", "roll", "full"]
+Sampling = Literal["shape", "change", "voxels"]
 
 
 class NetworkSettings(Settings):
+    """The network's architecture, and how a cloud becomes its input."""
+
     backbone: Literal["p4transformer", "pptr", "ptv2", "scan"] = "p4transformer"
     sampling: Sampling = "shape"  # `change` for a person in a room; `voxels`, with the backbone `scan`, for a LiDAR
     levelling: Levelling = "full"  # `roll` keeps a camera's pitch, for a model that is used to looking down
@@ -29,7 +32,13 @@ class NetworkSettings(Settings):
     layers: int = Field(default=1, ge=1, le=8)
     memory: tuple[Literal["geometry", "motion"], ...] = ("geometry", "motion")
     window: int = Field(default=0, ge=0, le=600)  # earlier frames whose tokens are attended to, as the baselines do
-    traces: int = Field(default=2, ge=0, le=16)  # layers that hold each frame feature's recent peak and mean
+    traces: int = Field(default=2, ge=0, le=16)  # layers of gated moving averages over the frames' features
+    input: InputConfig = InputConfig()
+
+    @property
+    def has_pyramid(self) -> bool:
+        """Whether the backbone reads a pyramid of a whole scan, and not the patches around its anchors."""
+        return self.backbone == "scan"
 
     @model_validator(mode="after")
     def _check_counts(self) -> "NetworkSettings":
@@ -39,12 +48,14 @@ class NetworkSettings(Settings):
             raise ValueError(f"only `sampling: voxels` takes over {SMALL_CLOUD} candidates")
         if self.sampling == "voxels" and self.samples != self.candidates:
             raise ValueError("with `sampling: voxels`, samples must equal candidates")
-        if self.backbone == "scan" and self.samples < 16 * max(self.anchors, 12):
+        if self.has_pyramid and self.samples < 16 * max(self.anchors, 12):
             raise ValueError("the backbone `scan` needs 16 times as many samples as anchors")
+        counts, surface = self.input.neighbours, self.input.surface
+        if counts.flow > counts.point or counts.token_flow > counts.tube:
+            raise ValueError("in input.neighbours, flow may not exceed point, nor token_flow tube")
+        if not surface.ransac_planes <= surface.ransac_points <= self.candidates:
+            raise ValueError("in input.surface, ransac_planes may not exceed ransac_points, nor those the candidates")
         return self
-
-    def sampler(self) -> Sampler:
-        return SAMPLERS[self.sampling](self.candidates, self.samples)
 
 
 class DecoderSettings(Settings):
@@ -57,6 +68,8 @@ class DecoderSettings(Settings):
 
 
 class ModelConfig(Settings):
+    """A model's classes, the sensor that it expects, and its settings."""
+
     format_version: int = FORMAT_VERSION
     name: str
     point_classes: dict[str, Colour]  # name -> colour, in index order; the first is `unlabelled`

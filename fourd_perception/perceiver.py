@@ -15,9 +15,12 @@ from .frontend.mount import Mount
 from .model.checkpoint import load_model
 from .model.network import Network
 from .ops.box import parse_box
-from .result import Carrier, PerPoint, Result, unlabelled
+from .ops.parallel import SecondCore
+from .result import PerSample, Result, unlabelled
+from .runtime.cuda import CudaEngine
 from .runtime.device_trial import Trial, Verdict
-from .runtime.engine import Engine, Summary
+from .runtime.engine import CpuEngine, Engine, StepOutput
+from .runtime.named_tensors import GraphNetwork, RunGraph
 from .runtime.warm_up import warm_up_frames
 from .system.allocator import keep_freed_memory
 from .tracking.segments import SegmentDecoder
@@ -43,7 +46,9 @@ class Perceiver:
         self.point_classes, self.action_classes = list(description.point_classes), list(description.action_classes)
         self.stream_id, self.last_break = 0, ""
         self._front_end = FrontEnd(description.network, Sensing.of(description), axes)
-        self._cpu_engine = self._engine = Engine(network, CPU)
+        self._cpu_engine = CpuEngine(network)
+        self._engine: Engine = self._cpu_engine
+        self._second_core = SecondCore()
         self._verdict, self._may_fall_back = Verdict(use_gpu=False, note=""), False
         self._decoder = SegmentDecoder(self.action_classes, description.decoder, description.rate_hz)
         self._finished: list[Segment] = []
@@ -88,7 +93,7 @@ class Perceiver:
 
     def take(self, frame: Frame) -> Result:
         """`step`, as bags and the node call it."""
-        with one_thread():
+        with one_thread(), self._second_core.lent():
             # Check everything before changing anything.
             cloud = self._front_end.accept(frame)
             if cloud.mismatch:
@@ -109,40 +114,43 @@ class Perceiver:
 
     def _answer(self, cloud: Accepted) -> Result:
         begins = self._front_end.stream is None
+        # Level the cloud, drop the robot's body, deskew, track the sensor, and draw candidates for the sample.
         seen = self._front_end.observe(cloud)
-        per_point, summary = self._run_engine(seen, len(cloud.frame.points), begins)
-        if not summary:
+        # Sample, search for neighbours, run the network with its scene memory, and find each point's nearest sample.
+        output = self._run_engine(seen, len(cloud.frame.points), begins)
+        per_sample, onset_and_actions = _per_sample(output, seen), output.answers.onset_and_actions.numpy()
+        if not np.isfinite(onset_and_actions.sum() + per_sample.confidence.sum() + per_sample.velocity.sum()):
             self.end_stream("the state was no longer finite")
             raise ValueError("the model's state was no longer finite, so the memory has been cleared")
 
-        sensor = seen.sensor
-        scores = self._name_action(summary, cloud.frame.stamp_ns, sensor.lost) if self.action_classes else None
+        # Name the action, and decode the segments.
+        sensor, scores = seen.sensor, None
+        if self.action_classes:
+            moving_share = np.count_nonzero(per_sample.moving) / len(output.sampled)
+            scores = self._name_action(onset_and_actions.astype(float), moving_share, cloud.frame.stamp_ns, sensor.lost)
         warnings = tuple(text for text in (cloud.warning, LOST if sensor.lost else "") if text)
         return Result(
-            sensor.pose, self._action, scores, self.finished(), self.stream_id, per_point,
+            sensor.pose, self._action, scores, self.finished(), self.stream_id, per_sample, output.nearest_sample,
             warnings=warnings, lost=sensor.lost, pose_covariance=sensor.covariance,
         )  # fmt: skip
 
-    def _run_engine(self, seen: Observation, count: int, begins: bool) -> tuple[PerPoint, Summary | None]:
-        """Sample, update the scene memory and read it. Then carry the answers to every point."""
+    def _run_engine(self, seen: Observation, count: int, begins: bool) -> StepOutput:
         try:
             if begins:  # The memory is cleared only now, so that ending a stream needs no working device.
                 self._engine.reset()
-            carrier = Carrier(seen.valid, count)
-            outputs = self._engine.run(seen, carrier.begin)
-            return carrier.finish(outputs, seen.rotation), outputs.to_host()
+            return self._engine.run(seen, count)
         except Exception as error:
             if self.device == CPU:
                 raise
             raise DeviceError(f"{self.device} failed: {cause_of(error)}") from error
 
-    def _name_action(self, summary: Summary, stamp_ns: int, lost: bool) -> np.ndarray:
+    def _name_action(self, onset_and_actions: np.ndarray, moving_share: float, stamp_ns: int, lost: bool) -> np.ndarray:
         """Name the action now, and keep the segments that can no longer change. Returns the scores."""
-        scores, onset = summary.scores, summary.onset
+        onset, scores = onset_and_actions[0], onset_and_actions[1:]
         if lost and self._action:  # An action may go on or end, but what seems to begin may be the sensor's motion.
             scores = (scores + 1e-9) * [name in (self._action, IDLE) for name in self.action_classes]
             scores, onset = scores / scores.sum(), 0.0
-        scores = self._decoder.unless_still(scores, summary.moving_share, stamp_ns)
+        scores = self._decoder.unless_still(scores, moving_share, stamp_ns)
         self._action = self.action_classes[scores.argmax()]
         self._keep(self._decoder.push(scores, onset, stamp_ns))
         return scores.astype(np.float32)
@@ -159,6 +167,7 @@ class Perceiver:
         self.stream_id, self.last_break = 0, ""
 
     def end_stream(self, cause: str) -> None:
+        """Close the open segment and clear the memory. `cause` becomes `last_break`."""
         if self._front_end.stream is not None:
             self._keep(self._decoder.flush())
             self.stream_id, self.last_break, self._action = self.stream_id + 1, cause, None
@@ -191,12 +200,21 @@ class Perceiver:
 
     @property
     def axes(self) -> str:
+        """The clouds' axes, as given or as told from the stream's first cloud."""
         return self.mount.axes
 
     @property
     def mount(self) -> Mount:
         """What is known of the sensor's mount at the last cloud, such as `up` and its `source`."""
         return self._front_end.mount
+
+    def use_runtime(self, run: RunGraph) -> None:
+        """Leave the network to another runtime, such as TensorRT, which has loaded the file from `fourd export`.
+
+        `run` takes a dict of every input array, and returns one of every output. The rest of the step runs on the CPU.
+        """
+        self.end_stream("the runtime changed")
+        self._engine, self._cpu_engine.run_network = self._cpu_engine, GraphNetwork(run)
 
     def scene_tokens(self) -> tuple[np.ndarray, np.ndarray]:
         """Where the memory's tokens are in the sensor's frame (M, 3), and the seconds since each was seen (M,)."""
@@ -211,7 +229,7 @@ class Perceiver:
         return map(self.take, warm_up_frames(self._front_end))
 
     def _try_gpu(self, gpu: torch.device, named: bool) -> None:
-        trial = Trial(lambda device: Engine(self._cpu_engine.network, device), self._warm_up)
+        trial = Trial[Engine](lambda device: CudaEngine(self._cpu_engine.network, device), self._warm_up)
         try:
             self._engine, self._verdict = trial.choose(self._cpu_engine, gpu, named)
         finally:
@@ -229,3 +247,12 @@ class Perceiver:
 
     def _keep(self, segments: list[Segment]) -> None:
         self._finished += [replace(segment, stream_id=self.stream_id) for segment in segments]
+
+
+def _per_sample(output: StepOutput, seen: Observation) -> PerSample:
+    """The network's answers in the sensor's axes, with nothing moving that may be the sensor's own doing."""
+    answers, table = output.answers, PerSample.zeros(len(output.sampled))
+    table.labels[:-1], table.confidence[:-1] = answers.label.numpy(), answers.confidence.numpy()
+    table.moving[:-1] = (answers.moving.numpy() > 0) & ~seen.held.take(output.sampled.numpy())
+    table.velocity[:-1] = (answers.velocity.numpy() * table.moving[:-1, None]) @ seen.rotation
+    return table

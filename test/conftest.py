@@ -10,6 +10,8 @@ from fourd_perception.model.network import Network
 from fourd_perception.simulation import tabletop
 
 torch.set_num_threads(1)
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it on import, and parts of PyTorch import Triton.
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,15 @@ from fourd_perception.io.bag.reader import Bag, make_message
 from fourd_perception.io.bag.writer import bag_writer
 from fourd_perception.io.messages import XYZ, Messages, with_points
 
+# Network settings, for the fixture `untrained`.
+VARIANTS = [
+    {},
+    {"memory": (), "traces": 0, "window": 5},
+    {"backbone": "pptr", "memory": ("motion",), "window": 35, "layers": 2},
+    {"backbone": "ptv2", "sampling": "change"},
+]
+SCAN = {"backbone": "scan", "sampling": "voxels", "candidates": 512, "samples": 512, "width": 48, "kept_frames": 6}
+
 
 def fourd(*arguments):
     return main([str(argument) for argument in arguments])

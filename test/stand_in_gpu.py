@@ -7,7 +7,7 @@ import torch
 
 from fourd_perception import perceiver
 from fourd_perception.runtime import device_trial
-from fourd_perception.runtime.engine import Engine
+from fourd_perception.runtime.engine import CpuEngine
 
 ILLEGAL_ACCESS = "CUDA error: an illegal memory access was encountered\nFor debugging consider CUDA_LAUNCH_BLOCKING=1"
 
@@ -15,7 +15,7 @@ ILLEGAL_ACCESS = "CUDA error: an illegal memory access was encountered\nFor debu
 class StandInGpu:
     def __init__(self, monkeypatch):
         self.load_error = None
-        self.spoil = lambda outputs: outputs
+        self.spoil = lambda answers: answers
         self.fails_after = None  # so many steps of one stream, and then for good
         self.triton_fault = ""
         self.step_s, self.cpu_step_s, self.now = 0.002, 0.005, 0.0
@@ -25,10 +25,8 @@ class StandInGpu:
         monkeypatch.setattr(torch.cuda, "empty_cache", self.empty_cache)
         monkeypatch.setattr(device_trial, "time", SimpleNamespace(perf_counter=lambda: self.now))
         monkeypatch.setattr(device_trial, "triton_fault", lambda device: self.triton_fault)
-        monkeypatch.setattr(perceiver, "Engine", self.make_engine)
-
-    def make_engine(self, network, device):
-        return TimedEngine(network, self) if device.type == "cpu" else GpuEngine(network, device, self)
+        monkeypatch.setattr(perceiver, "CpuEngine", lambda network: TimedEngine(network, self))
+        monkeypatch.setattr(perceiver, "CudaEngine", lambda network, device: GpuEngine(network, device, self))
 
     def empty_cache(self):
         self.alive_at_release.append(len(self.engines))
@@ -39,10 +37,10 @@ class StandInGpu:
             raise RuntimeError(ILLEGAL_ACCESS)
 
 
-class TimedEngine(Engine):
+class TimedEngine(CpuEngine):
     def __init__(self, network, gpu):
         self.gpu = gpu
-        super().__init__(network, torch.device("cpu"))
+        super().__init__(network)
 
     def run(self, *arguments):
         self.gpu.now += self.gpu.cpu_step_s if self.device.type == "cpu" else self.gpu.step_s
@@ -61,7 +59,8 @@ class GpuEngine(TimedEngine):
         self.gpu.dead |= self.steps == self.gpu.fails_after
         self.gpu.touch()
         self.steps += 1
-        return self.gpu.spoil(super().run(*arguments))
+        output = super().run(*arguments)
+        return output._replace(answers=self.gpu.spoil(output.answers))
 
     def reset(self):
         self.gpu.touch()

@@ -18,7 +18,7 @@ def test_a_quick_run_tabulates_each_part(tmp_path):
     results, page = json.loads((tmp_path / "bench.json").read_text()), (tmp_path / "bench.md").read_text()
     assert all(f"## {part}" in page for part in parts)
     assert {"median ms", "99th ms", "host MB", "ICP", "network"} <= set(results["step"][0])
-    assert any("pptr" in row["baseline"] for row in results["baseline"])
+    assert "KISS-ICP" in results["baseline"][0]["baseline"]
 
 
 def test_the_node_comes_through_each_fault_of_the_soak(tmp_path):

@@ -1,7 +1,6 @@
 """The choice between GPU and CPU, with each way in which a GPU fails injected. None of it runs on a real one."""
 
 import logging
-import os
 from functools import partial
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -12,11 +11,11 @@ import torch
 from stand_in_gpu import StandInGpu
 
 from fourd_perception import Perceiver, devices
-from fourd_perception.model.backbones import scan
 from fourd_perception.ops import neighbours
 from fourd_perception.ops.kernels import check, plain
-from fourd_perception.runtime.engine import Engine
+from fourd_perception.runtime.engine import CpuEngine
 from fourd_perception.runtime.warm_up import warm_up_frames
+from fourd_perception.tracking import moving_objects
 from fourd_perception.training.run import training_device
 
 NO_CODE = "CUDA error: no kernel image is available for execution on the device"
@@ -24,7 +23,7 @@ NO_COMPILER = "Failed to find C compiler"
 
 
 def spoiling(field, change):
-    return {"spoil": lambda outputs: outputs._replace(**{field: change(getattr(outputs, field))})}
+    return {"spoil": lambda answers: answers._replace(**{field: change(getattr(answers, field))})}
 
 
 FAULTS = {
@@ -32,12 +31,12 @@ FAULTS = {
     "out of memory": {"load_error": partial(torch.cuda.OutOfMemoryError, "CUDA out of memory")},
     "during capture": {"load_error": partial(RuntimeError, "operation failed due to a previous error during capture")},
     "illegal memory access": {"fails_after": 2},
-    "differ from the CPU's: labels": spoiling("labels", lambda labels: labels + 1),
-    "differ from the CPU's: moving": spoiling("moving", torch.logical_not),
-    "differ from the CPU's: velocity": spoiling("velocity", lambda velocity: velocity + 1),
-    "differ from the CPU's: action_scores": spoiling("summary", lambda summary: summary.roll(1)),
-    "no longer finite": spoiling("summary", lambda summary: summary * torch.nan),
-    "are not finite": spoiling("confidence", lambda confidence: confidence * torch.nan),
+    "differ from the CPU's: labels": spoiling("label", lambda label: label + 1),
+    "differ from the CPU's: moving": spoiling("moving", torch.neg),
+    "differ from the CPU's: velocity": spoiling("velocity", lambda velocity: velocity + 5),
+    "differ from the CPU's: action_scores": spoiling("onset_and_actions", lambda scores: scores.roll(1)),
+    "no longer finite": spoiling("onset_and_actions", lambda scores: scores * torch.nan),
+    "state was no longer finite": spoiling("confidence", lambda confidence: confidence * torch.nan),
 }
 
 
@@ -60,9 +59,9 @@ def assert_as_if_fresh(perceiver, frames, expected):
 
 
 def test_with_no_gpu_the_warm_up_frames_are_played_once(monkeypatch, caplog):
-    runs, run = [], Engine.run
+    runs, run = [], CpuEngine.run
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(Engine, "run", lambda *arguments: runs.append(None) or run(*arguments))
+    monkeypatch.setattr(CpuEngine, "run", lambda *arguments: runs.append(None) or run(*arguments))
     perceiver = Perceiver.load("tabletop")
     assert len(runs) == len(list(warm_up_frames(perceiver._front_end)))
     assert (perceiver.device.type, perceiver.device_note, caplog.text) == ("cpu", "", "")
@@ -143,8 +142,6 @@ def test_training_takes_a_gpu_only_if_its_kernels_are_right(gpu, monkeypatch):
 @pytest.fixture
 def triton_kernels(monkeypatch):
     """The Triton module, with launches that are only recorded."""
-    if not torch.cuda.is_available():
-        os.environ["TRITON_INTERPRET"] = "1"  # It is read on import, and test_kernels.py shares the module.
     pytest.importorskip("triton")
     from fourd_perception.ops.kernels import gpu
 
@@ -202,7 +199,7 @@ def test_grouping_is_the_same_whether_or_not_the_count_is_known(doubtful, monkey
     surfaces = torch.stack([torch.cat([points - 0.5 * lag * normals, normals], 1) for lag in range(3)])
     moving = torch.full((1024,), -5.0)
     moving[torch.randperm(1024, generator=generator)[:doubtful]] = 4 * torch.rand(doubtful, generator=generator)
-    group = partial(scan._move_as_wholes, moving, surfaces, torch.tensor([0, 0.1, 0.2]))
+    group = partial(moving_objects.move_as_objects, moving, surfaces, torch.tensor([0, 0.1, 0.2]))
     on_cpu = group()
-    monkeypatch.setattr(scan, "known_count", torch.numel)
+    monkeypatch.setattr(moving_objects, "known_count", torch.numel)
     torch.testing.assert_close(group(), on_cpu)

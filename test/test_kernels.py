@@ -11,7 +11,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from fourd_perception.ops import neighbours
-from fourd_perception.ops.kernels import OFF_PLANE_COST, cpu, plain
+from fourd_perception.ops.kernels import OFF_PLANE_COST, plain
 
 TIE = 4e-3  # the keys' precision
 
@@ -24,11 +24,11 @@ def kernels(request):
             pytest.skip("Triton is not installed")
         if torch.cuda.is_available():
             device = "cuda"
-        else:
-            os.environ["TRITON_INTERPRET"] = "1"
     module = importlib.import_module(f"fourd_perception.ops.kernels.{request.param}")
 
     def call(name, *arguments):
+        if request.param == "cpu":
+            return getattr(module, name)(*arguments)
         moved = (torch.from_numpy(a).to(device) if isinstance(a, np.ndarray) else a for a in arguments)
         return getattr(module, name)(*moved).cpu().numpy()
 
@@ -40,7 +40,7 @@ def cloud(seed, size):
 
 
 @pytest.mark.parametrize(
-    ("queries", "size", "count"), [(1, 5, 5), (37, 100, 1), (70, 512, 12), (3, 4096, 4), (40, 9000, 3)]
+    ("queries", "size", "count"), [(1, 5, 5), (37, 100, 1), (130, 700, 1), (70, 512, 12), (3, 4096, 4), (40, 9000, 3)]
 )
 def test_nearest(kernels, queries, size, count):
     asked, points = cloud(0, queries), cloud(1, size)
@@ -98,12 +98,12 @@ def test_planes_agree_with_an_eigendecomposition():
     patch = neighbours.gather(points, around)
     weakest = torch.linalg.eigh((patch - patch.mean(2, True)).mT @ (patch - patch.mean(2, True)))[1][..., 0]
     torch.testing.assert_close(
-        cpu.fit_planes(points, around, up), plain.fit_planes(points, around, up), atol=1e-4, rtol=0
+        neighbours.fit_planes(points, around, up), plain.fit_planes(points, around, up), atol=1e-4, rtol=0
     )
-    assert (cpu.fit_planes(points, around, up)[0] * weakest).sum(-1).abs().min() > 0.999
+    assert (neighbours.fit_planes(points, around, up)[0] * weakest).sum(-1).abs().min() > 0.999
 
 
-@pytest.mark.parametrize("module", [cpu, plain])
+@pytest.mark.parametrize("module", [neighbours, plain])
 def test_gather_max_and_its_gradient(module):
     values, around = torch.from_numpy(cloud(0, 30)).requires_grad_(), torch.randperm(30).view(1, 10, 3).repeat(2, 2, 1)
     ours, wanted = module.gather_max(values, around), neighbours.gather(values, around).amax(2)
@@ -111,11 +111,12 @@ def test_gather_max_and_its_gradient(module):
     torch.testing.assert_close(*(torch.autograd.grad(peaks.square().sum(), values) for peaks in (ours, wanted)))
 
 
-def test_connect_finds_the_connected_parts():
+@pytest.mark.parametrize("module", [neighbours, plain])
+def test_connected_components(module):
     order = np.random.default_rng(0).permutation(60)
     links = np.arange(60)
     links[order[1:]] = np.where(np.arange(1, 60) % 20, order[:-1], order[1:])  # three chains, linked one way
-    groups = neighbours.connect(torch.from_numpy(links)[:, None]).numpy()[order].reshape(3, 20)
+    groups = module.connected_components(torch.from_numpy(links)[:, None]).numpy()[order].reshape(3, 20)
     np.testing.assert_array_equal(groups, order.reshape(3, 20).min(1, keepdims=True).repeat(20, 1))
 
 

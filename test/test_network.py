@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from helpers import SCAN, VARIANTS
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -8,19 +9,14 @@ from fourd_perception import Perceiver
 from fourd_perception.datasets import open_dataset
 from fourd_perception.datasets.cache import Preparer
 from fourd_perception.datasets.settings import DataSettings
+from fourd_perception.frontend import association
 from fourd_perception.frontend.history import Frames
-from fourd_perception.model import scene_memory as memory
+from fourd_perception.frontend.samplers import sampler_for
+from fourd_perception.ops.neighbours import farthest_points
 from fourd_perception.ops.trees import leaves, map_tensors
-from fourd_perception.runtime.engine import Engine, Inputs, advance
+from fourd_perception.runtime.cuda import advance
+from fourd_perception.runtime.step import State, StepInput, predict
 from fourd_perception.types import Recording
-
-VARIANTS = [
-    {},
-    {"memory": (), "traces": 0, "window": 5},
-    {"backbone": "pptr", "memory": ("motion",), "window": 35, "layers": 2},
-    {"backbone": "ptv2", "sampling": "change"},
-]
-SCAN = {"backbone": "scan", "sampling": "voxels", "candidates": 512, "samples": 512, "width": 48, "kept_frames": 6}
 
 
 class NoHostData(TorchDispatchMode):
@@ -44,10 +40,10 @@ def random_frames(length, rate_hz=15, size=128):
 
 @torch.no_grad()
 def in_chunks(network, frames, chunk):
-    state, parts = network.initial_state(len(frames.time)), []
+    state, parts = State.initial(network, len(frames.time)), []
     for start in range(0, frames.time.shape[1], chunk):
-        prediction, state = network(Frames(*(field[:, start : start + chunk] for field in frames)), state)
-        per_point = (values.unflatten(0, prediction.onset.shape) for values in prediction[2:5])
+        prediction, state = predict(network, Frames(*(field[:, start : start + chunk] for field in frames)), state)
+        per_point = (values.unflatten(0, prediction.onset.shape) for values in prediction.points[:3])
         parts.append((prediction.action, prediction.onset, *per_point))
     return [torch.cat(field, 1) for field in zip(*parts, strict=True)]
 
@@ -78,8 +74,8 @@ def test_tokens_beyond_the_range_expire(untrained):
     network, frames = untrained()[1], random_frames(2)
     frames.pose[:, 1, 0, 3] = 6
     with torch.no_grad():
-        scene = network(frames, network.initial_state(2))[1].scene
-    assert (scene.position[scene.age < memory.MAX_AGE].norm(dim=-1) * network.settings.radius < 4).all()
+        tokens = predict(network, frames, State.initial(network, 2))[1].geometry.tokens
+    assert (tokens.position[tokens.age < 3].norm(dim=-1) * network.settings.radius < 4).all()
 
 
 def test_the_live_step_equals_training_on_the_same_recording(untrained, frames):
@@ -112,36 +108,43 @@ def test_changing_a_later_frame_changes_no_earlier_output(untrained, variant):
 @torch.no_grad()
 def test_the_state_keeps_its_size_and_stays_bounded(untrained):
     network = untrained()[1]
-    initial = network.initial_state(2)
-    _, state = network(random_frames(150), initial)
+    initial = State.initial(network, 2)
+    _, state = predict(network, random_frames(150), initial)
     assert [(leaf.shape, leaf.dtype) for leaf in leaves(state)] == [
         (leaf.shape, leaf.dtype) for leaf in leaves(initial)
     ]
-    assert 0 < state.scene.geometry.abs().max() <= 1
-    assert 0 < state.scene.motion.abs().max() <= 1
+    assert 0 < state.network.scene.geometry.abs().max() <= 1
+    assert 0 < state.network.scene.motion.abs().max() <= 1
 
 
 @pytest.mark.parametrize("variant", [*VARIANTS, SCAN], ids=str)
 def test_the_step_never_reads_a_tensors_values(untrained, variant):
     """Fake tensors have no values, so this fails on anything that would break a CUDA graph by waiting for one."""
-    engine = Engine(untrained(**variant)[1], torch.device("cpu"))
-    given = Inputs.example(engine.network.settings.candidates), engine.state
+    network = untrained(**variant)[1]
+    given, initial = StepInput.example(network.settings.candidates), State.initial(network, 1)
     with FakeTensorMode(allow_non_fake_inputs=True) as mode, NoHostData(), torch.no_grad():
-        outputs, state = advance(engine.network, *(map_tensors(mode.from_tensor, tree) for tree in given))
-    assert outputs.labels.shape == (engine.network.settings.samples + 1,)
-    assert [leaf.shape for leaf in leaves(state)] == [leaf.shape for leaf in leaves(engine.state)]
+        fakes = map_tensors(mode.from_tensor, (given, initial))
+        _, answers, state = advance(network, sampler_for(network.settings), *fakes)
+    assert answers.label.shape == (network.settings.samples,)
+    assert [leaf.shape for leaf in leaves(state)] == [leaf.shape for leaf in leaves(initial)]
+
+
+def shifted(tokens, age, anchors, velocity):
+    """For a still sensor, and a second between frames."""
+    fields = tokens, age, torch.eye(4)[None], torch.zeros(1, 3), anchors, velocity, torch.ones(1)
+    return association.shift_tokens(*fields, 1.0, 100.0, 3.0, 0.4)
 
 
 def test_tokens_follow_the_flow_only_where_there_is_some():
     tokens, flow = torch.tensor([[[0.0, 0, 0], [9, 0, 0]]]), torch.tensor([[[0.0, 2, 0]]])
-    shifted = memory.shift(tokens, anchors=flow, flow=flow)
-    torch.testing.assert_close(shifted, torch.tensor([[[0.0, 2, 0], [9, 0, 0]]]), atol=0.11, rtol=0)
+    pool = shifted(tokens, torch.zeros(1, 2), flow, flow)[0]
+    torch.testing.assert_close(pool[:, :2], torch.tensor([[[0.0, 2, 0], [9, 0, 0]]]), atol=0.11, rtol=0)
 
 
 def test_merging_keeps_hidden_tokens_and_gives_expired_slots_to_new_ones():
-    tokens, age = torch.tensor([[[0.0, 0, 0], [9, 0, 0], [0, 9, 0]]]), torch.tensor([[0, 1, memory.MAX_AGE]])
-    lineage = memory.merge(tokens, age, torch.tensor([[[0.1, 0, 0], [0, 0, 5]]]), torch.tensor([0.1]))
-    ages = {
-        tuple(at): round(age, 2) for at, age in zip(lineage.position[0].tolist(), lineage.age[0].tolist(), strict=True)
-    }
+    tokens, anchors = torch.tensor([[[0.0, 0, 0], [9, 0, 0], [0, 9, 0]]]), torch.tensor([[[0.1, 0, 0], [0, 0, 5]]])
+    pool, weights, age = shifted(tokens, torch.tensor([[0.0, 1, 3]]), anchors, torch.zeros_like(anchors))
+    kept = farthest_points(pool, weights, 3)
+    position, age, *_ = association.merge_tokens(pool, age, kept, torch.tensor([0.1]), 3.0, 3.0)
+    ages = {tuple(at): round(seconds, 2) for at, seconds in zip(position[0].tolist(), age[0].tolist(), strict=True)}
     assert ages == {(0, 0, 0): 0, (9, 0, 0): 1.1, (0, 0, 5): 0}

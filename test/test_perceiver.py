@@ -128,7 +128,7 @@ def test_the_cuda_graph_agrees_with_the_cpu(frames, expected):
 
 def test_a_state_that_is_not_finite_is_cleared_and_no_segment_is_lost(perceiver, frames, expected):
     reported = [segment for result in play(perceiver, frames) for segment in result.segments]
-    perceiver._engine.state.scene.geometry.fill_(np.nan)
+    perceiver._engine.state.network.scene.geometry.numpy().fill(np.nan)
     with pytest.raises(ValueError, match="no longer finite"):
         perceiver.step(frames[0].points, frames[-1].stamp_ns + SECOND // 15)
     first, second = play(perceiver, frames[:2], 6 * SECOND)

@@ -91,7 +91,7 @@ def _steps(model: str, options: Options) -> Iterator[Row]:
         row = {"input": source.name, "points": len(clouds[0])} | _outcome(disagreement(found))
         row |= {f"{name} off, %": 100 * share for name, share in found.items()}
         row["graph ms"] = time_steps(tried, source, clouds, options)["median ms"]
-        with patch.object(tried._engine, "eager", True):
+        with patch.object(tried._engine, "eager", True, create=True):
             row["eager ms"] = time_steps(tried, source, clouds, brief)["median ms"]
         row["CPU ms"] = time_steps(reference, source, clouds, options)["median ms"]
         yield row | {"load s": load_s} | _memory(device)

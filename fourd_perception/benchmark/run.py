@@ -130,10 +130,6 @@ def _in_new_process(module: str, part: str, arguments: tuple) -> list[Row]:
 
 
 def _rows(module: str, part: str, arguments: tuple) -> list[Row]:
-    if part != "workflow":
-        from ..devices import tune_for_streaming
-
-        tune_for_streaming()
     return list(getattr(importlib.import_module(f".{module}", __package__), f"{part}_rows")(*arguments))
 
 

@@ -14,29 +14,33 @@ import torch
 
 from ..evaluation.replay import replay
 from ..frontend.front_end import FrontEnd
-from ..frontend.samplers.sampler import SAMPLERS
+from ..frontend.samplers import SAMPLERS
 from ..io.bag.input import BagInput
 from ..io.bag.reader import Bag
 from ..perceiver import Perceiver
-from ..result import Carrier
+from ..runtime import engine, step
+from ..runtime.upsampling import HostUpsampling
+from .baselines import baseline_rows
 from .inputs import Input, inputs_for, write_bag
 from .measures import Options, Row, peak_mb, there_and_back, timed
 
 
 def step_rows(model: str, options: Options) -> Iterator[Row]:
+    """Each input's step, beside KISS-ICP's scan in the same process, and then stage by stage on the CPU."""
+    kiss_ms = next(baseline_rows(options)).get("median ms")
     perceiver = Perceiver.load(model, options.device)
     for source in inputs_for(perceiver.description, options):
         clouds = source.clouds()
         Path("/proc/self/clear_refs").write_text("5", encoding="utf-8")  # The peak counts from here.
         row = {"model": model, "input": source.name, "points": len(clouds[0])}
         row |= time_steps(perceiver, source, clouds, options) | {"host MB": peak_mb()}
+        if kiss_ms:
+            row["times KISS-ICP"] = row["median ms"] / kiss_ms
         if perceiver.device.type == "cuda":
-            row["GPU MB"] = torch.cuda.max_memory_reserved(perceiver.device) / 2**20
-        with patch.object(perceiver._engine, "eager", True):
-            if perceiver.device.type == "cuda":
-                row["eager ms"] = time_steps(perceiver, source, clouds, options)["median ms"]
-            with _stages(perceiver) as stages:
-                time_steps(perceiver, source, clouds, options._replace(quick=True))
+            yield row | {"GPU MB": torch.cuda.max_memory_reserved(perceiver.device) / 2**20}
+            continue
+        with _stages(perceiver) as stages:
+            time_steps(perceiver, source, clouds, options._replace(quick=True))
         yield row | {name: float(np.median(times)) for name, times in stages.items()}
 
 
@@ -58,6 +62,7 @@ def replay_rows(model: str, options: Options) -> Iterator[Row]:
 
 
 def time_steps(perceiver: Perceiver, source: Input, clouds: list[np.ndarray], options: Options) -> Row:
+    """The Python call, with a label for every point."""
     perceiver.reset()
     return timed(
         lambda index: perceiver.step(there_and_back(clouds, index), source.stamp_ns(index)).labels,
@@ -70,20 +75,15 @@ def _stages(perceiver: Perceiver) -> Iterator[dict[str, list[float]]]:
     times: dict[str, list[float]] = defaultdict(list)
     sampler = SAMPLERS[perceiver.network.settings.sampling]
     stages = {
-        "check": (FrontEnd, "accept"), "draw": (sampler, "draw"), "ICP": (FrontEnd, "_track"),
-        "focus": (sampler, "focus"), "sample": (sampler, "sample"), "network": (perceiver.network, "forward"),
-        "carry back": (Carrier, "finish"),
+        "validate": (FrontEnd, "accept"), "draw": (sampler, "draw"), "ICP": (FrontEnd, "_track"),
+        "saliency": (sampler, "refine"), "sample": (sampler, "sample"), "neighbours": (step, "find_neighbourhoods"),
+        "network": (perceiver._engine, "run_network"), "objects": (engine, "finish"),
+        "upsample": (HostUpsampling, "finish"),
     }  # fmt: skip
-
-    def wait() -> None:
-        if perceiver.device.type == "cuda":
-            torch.cuda.synchronize(perceiver.device)
 
     def watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
-            wait()
             start, result = time.perf_counter(), function(*arguments, **options)
-            wait()
             times[name].append(1e3 * (time.perf_counter() - start))
             return result
 

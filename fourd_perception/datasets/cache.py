@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from ..config import NetworkSettings
 from ..frontend.front_end import Accepted, FrontEnd, Sensing
+from ..frontend.samplers import sampler_for
 from ..frontend.suitability import UnsuitedError
 from ..system.files import atomically
 from ..types import Frame, Recording
@@ -43,7 +44,7 @@ class Preparer:
         """The prepared recordings' files. Several processes can each fill a `share` of the cache."""
         package, network = Path(__file__).parents[1], self.network
         sources = [*sorted(package.glob("ops/**/*.py")), *sorted(package.glob("frontend/**/*.py"))]
-        sampling = network.sampling, network.levelling, network.candidates, network.samples
+        sampling = network.sampling, network.levelling, network.candidates, network.samples, network.input
         settings = self.dataset.source, sampling, self.range_m, self.views, self.image_size
         key = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + repr(settings).encode())
         (folder := cache / key.hexdigest()[:12]).mkdir(parents=True, exist_ok=True)
@@ -69,7 +70,7 @@ class Preparer:
     def _observe(self, recording: Recording) -> Iterator[np.ndarray]:
         dataset, rng = self.dataset, np.random.default_rng(zlib.crc32(recording.name.encode()))
         front = FrontEnd(self.network, Sensing(dataset.axes, self.range_m, dataset.forward_view), dataset.sensor_axes)
-        sampler, samples = self.network.sampler(), self.network.samples
+        sampler, samples = sampler_for(self.network), self.network.samples
         # The first view is the frame as it is. Each other one stands for a noisier, coarser sensor.
         others = 0 if recording.synthetic else self.views - 1
         sensors = [(0.0, 1.0)] + [(rng.uniform(0, 0.003), rng.uniform(0.2, 1)) for _ in range(others)]
@@ -84,10 +85,10 @@ class Preparer:
                 views["image"], camera = imager.capture(frame, points, seen.rotation)
             for view, (noise, density) in zip(views, sensors, strict=True):
                 degraded, kept = _degraded(points, noise, max(density, samples / len(points)), rng)
-                picks = front.pick_again(degraded, cloud, seen) if noise else seen.picks
-                sample = sampler.sample(torch.from_numpy(picks.candidates))
-                chosen = kept[picks.rows[sample.indices.numpy()]]
-                view["surface"] = sample.surface.numpy()
+                candidates = front.draw_again(degraded, cloud, seen) if noise else seen.candidates
+                sample = sampler.sample(torch.from_numpy(candidates.points[None]))
+                chosen = kept[candidates.rows[sample.indices[0].numpy()]]
+                view["surface"] = sample.surface[0].numpy()
                 _copy_truth(frame, rows[chosen], seen.rotation, view)
                 if self.image_size:
                     view["pixel"] = project(points[chosen], camera)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ..model.checkpoint import load_model
+from ..runtime.step import State, predict
 from . import Dataset
 from .records import IGNORE, frames_of, to_tensors
 
@@ -21,11 +22,11 @@ def with_pseudo_labels(records: Iterator[np.ndarray], dataset: Dataset) -> Itera
     while chunk := list(itertools.islice(records, max(1, POINTS_AT_ONCE // network.settings.samples))):
         frames = np.stack(chunk, 1)
         batch = frames_of(to_tensors(frames, torch.device("cpu")))
-        prediction, state = network(batch, state or network.initial_state(len(frames)))
-        shape = frames["label"].shape
+        prediction, state = predict(network, batch, state or State.initial(network, len(frames)))
+        points, shape = prediction.points, frames["label"].shape
         if classify and not frames["label"].any():
-            frames["label"] = prediction.point_class.argmax(-1).view(shape).numpy() + 1
+            frames["label"] = points.point_class.argmax(-1).view(shape).numpy() + 1
         if np.isnan(frames["velocity"][..., 0, 0]).all() and (frames["moving"] == IGNORE).all():
-            frames["moving"] = (prediction.moving > 0).view(shape).numpy()
-            frames["velocity"] = (prediction.velocity * (prediction.moving > 0)[..., None]).view(*shape, 3).numpy()
+            frames["moving"] = (points.moving > 0).view(shape).numpy()
+            frames["velocity"] = (points.velocity * (points.moving > 0)[..., None]).view(*shape, 3).numpy()
         yield from (views.copy() for views in frames.T)

@@ -9,6 +9,7 @@ import torch
 from ..config import ModelConfig
 from ..datasets.records import IGNORE, frames_of, to_tensors
 from ..model.network import Network
+from ..runtime.step import State, predict
 from ..tracking.segments import SegmentDecoder
 from ..types import Frame
 from . import metrics
@@ -30,25 +31,25 @@ class StreamOutputs(NamedTuple):
 @torch.inference_mode()
 def run_streams(network: Network, streams: Sequence[np.ndarray], all_motion: bool = False) -> Iterator[StreamOutputs]:
     """Each stream's outputs, from a fresh state. The point head runs on few frames, unless `all_motion` is needed."""
-    device = network.lags.device
+    device = network.device
     head_every = 1 if all_motion else LABEL_EVERY
     headed = slice(0, None, head_every)
     for first in range(0, len(streams), LANES):
         lanes = streams[first : first + LANES]
-        longest, state = max(map(len, lanes)), network.initial_state(len(lanes))
+        longest, state = max(map(len, lanes)), State.initial(network, len(lanes))
         scores, onsets, moving_shares, counts = [], [], [], []
         for start in range(0, longest, CHUNK):
             steps = np.arange(start, min(start + CHUNK, longest))
             records = np.stack([lane[np.minimum(steps, len(lane) - 1)] for lane in lanes])
             records["label"][steps >= np.array([[len(lane)] for lane in lanes])] = 0  # Ended lanes only idle along.
-            prediction, state = network(frames_of(to_tensors(records, device)), state, headed)
+            prediction, state = predict(network, frames_of(to_tensors(records, device)), state, headed)
             scores.append(prediction.action.softmax(-1).cpu().numpy())
             onsets.append(prediction.onset.sigmoid().cpu().numpy())
             moving = np.full(records.size, np.nan)
-            moving[headed] = (prediction.moving > 0).float().mean(1).cpu().numpy()
+            moving[headed] = (prediction.points.moving > 0).float().mean(1).cpu().numpy()
             moving_shares.append(moving.reshape(records.shape))
-            if classes := prediction.point_class.shape[-1]:
-                found = prediction.point_class[:: LABEL_EVERY // head_every].argmax(-1).cpu().numpy().ravel() + 1
+            if classes := prediction.points.point_class.shape[-1]:
+                found = prediction.points.point_class[:: LABEL_EVERY // head_every].argmax(-1).cpu().numpy().ravel() + 1
                 true = records["label"].reshape(records.size, -1)[::LABEL_EVERY].ravel()
                 counts.append(metrics.confusion(found, true, classes + 1))
         share = np.sum(counts, 0) / len(lanes)

@@ -9,8 +9,6 @@ from ..datasets.cache import Preparer
 from ..datasets.settings import DataSettings
 from ..io.bag.input import BagInput
 from ..labels.labelled_bags import Truth, bag_recording
-from ..model.network import Network
-from ..model.scene_memory import Scene
 from ..perceiver import Perceiver
 from .batched import video_accuracy
 from .playback import play_all, repeated
@@ -50,13 +48,6 @@ def evaluate_dataset(
         scores |= merged
         note += " The overall Edit and F1 follow its benchmark, in which neighbours of one name are one segment."
     return write_report(out, cards, note, scores)
-
-
-def clear_memory_every_frame(network: Network) -> None:
-    """To measure how much a trained model leans on its scene memory."""
-    network.memory.register_forward_pre_hook(
-        lambda _, inputs: (Scene.empty(len(inputs[0].age), network.settings.tokens, network.lags.device), *inputs[1:])
-    )
 
 
 def _evaluate_clips(perceiver: Perceiver, dataset: Dataset, frames: int, out: Path) -> dict[str, Any]:

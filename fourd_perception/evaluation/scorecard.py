@@ -11,7 +11,7 @@ from ..config import ModelConfig
 from ..io.playback import Outcome, PlaybackLog, PublishedResult
 from ..labels.label_file import class_named
 from ..labels.runs import Run, runs
-from ..ops.cloud import axes_rotation, candidate_rows
+from ..ops.cloud import axes_rotation, spread_rows
 from ..result import Result
 from ..types import IDLE, Frame, Segment
 from . import metrics
@@ -140,9 +140,9 @@ class Scorecard(PlaybackLog):
 
 def _worth_showing(valid: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Some rows, with more than their share for the rare classes."""
-    rows = candidate_rows(len(valid), min(len(valid), 4 * SNAPSHOT_POINTS))
+    rows = spread_rows(len(valid), min(len(valid), 4 * SNAPSHOT_POINTS))
     rows = rows[valid[rows]]
     if len(rows) <= SNAPSHOT_POINTS:
         return rows
     odds = np.cumsum(np.bincount(labels[rows])[labels[rows]] ** -0.5)
-    return rows[odds.searchsorted(candidate_rows(1 << 20, SNAPSHOT_POINTS) * (odds[-1] / (1 << 20)))]
+    return rows[odds.searchsorted(spread_rows(1 << 20, SNAPSHOT_POINTS) * (odds[-1] / (1 << 20)))]

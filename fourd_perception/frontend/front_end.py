@@ -14,8 +14,8 @@ from .interleaving import fingerprint
 from .levelling import level_rotation
 from .mount import Mount
 from .odometry.estimator import Odometry
-from .robot_body import Body
-from .samplers.sampler import Picks
+from .robot_body import RobotBody
+from .samplers import Candidates, sampler_for
 from .stream import Stream
 from .validation import checked_frame, checked_times
 
@@ -60,7 +60,7 @@ class Observation(NamedTuple):
     """What the network and the rest of the step need of a cloud. Points are in the model's upright axes."""
 
     valid: ValidPoints  # deskewed, and without the robot's body
-    picks: Picks
+    candidates: Candidates
     held: np.ndarray  # (C,) the candidates that may not be called moving
     rotation: np.ndarray  # from the sensor's frame to those axes
     pose: np.ndarray  # of those axes, in what they were at the stream's first cloud
@@ -70,7 +70,7 @@ class Observation(NamedTuple):
 
 
 class FrontEnd:
-    """Validate, level, drop the robot's body, deskew, track the sensor and pick the candidates."""
+    """Validate, level, drop the robot's body, deskew, track the sensor and draw the candidates."""
 
     def __init__(
         self, settings: NetworkSettings, sensing: Sensing, axes: str | None = None, body_box: Box | None = None
@@ -84,8 +84,8 @@ class FrontEnd:
     def reset(self) -> None:
         self.stream: Stream | None = None
         self.mount = Mount(self.sensing.axes if self._axes == "auto" else self._axes, self.sensing.axes)
-        self._sampler = self.settings.sampler()
-        self.body, self._frame_id = Body(self._sampler.body_reach), ""
+        self._sampler = sampler_for(self.settings)
+        self.body, self._frame_id = RobotBody(self._sampler.body_reach), ""
 
     def end_stream(self) -> None:
         self.stream = None
@@ -93,12 +93,12 @@ class FrontEnd:
     def accept(self, frame: Frame) -> Accepted:
         """Check a frame against the model and the stream. Raises ValueError if it cannot be used."""
         frame = checked_frame(frame)
-        few = (
+        sparse = (
             suitability.sparse_returns(frame.points) if frame.first_sensor_points is None else frame.first_sensor_points
         )
-        mismatch, new_stream = suitability.wrong_scale(few, *self.sensing.range_m), self._break_before(frame)
-        lone = suitability.is_lone_body(few)
-        mount = self._mount_for(frame, few, fresh=self.stream is None or bool(new_stream), lone=lone)
+        mismatch, new_stream = suitability.wrong_scale(sparse, *self.sensing.range_m), self._break_before(frame)
+        lone = suitability.is_lone_body(sparse)
+        mount = self._mount_for(frame, sparse, fresh=self.stream is None or bool(new_stream), lone=lone)
         try:
             valid = valid_points(frame.points, mount.to_model, *self.sensing.range_m)
         except ValueError:
@@ -106,7 +106,7 @@ class FrontEnd:
                 raise suitability.UnsuitedError(mismatch) from None
             raise
         if self.sensing.forward_view:
-            mismatch = mismatch or suitability.wrong_view(few, mount.axes)
+            mismatch = mismatch or suitability.wrong_view(sparse, mount.axes)
             if (
                 frame.first_sensor_points is not None and not mismatch
             ):  # What another sensor sees to the sides and behind is left out.
@@ -115,7 +115,7 @@ class FrontEnd:
             from_model = box.from_sensor @ homogeneous(mount.to_model.T)
             valid = _keep(valid, ~box._replace(from_sensor=from_model).contains(valid.points))
         times = None if frame.times is None else checked_times(frame.times, len(frame.points), valid.rows)
-        warning = suitability.mostly_out_of_range(few, *self.sensing.range_m) or mount.doubt
+        warning = suitability.mostly_out_of_range(sparse, *self.sensing.range_m) or mount.doubt
         return Accepted(
             frame, new_stream, mount, valid, times, lone, mismatch or (ASKEW if mount.askew else ""), warning
         )
@@ -134,15 +134,17 @@ class FrontEnd:
             odometry = odometry.follow(time, stream.in_own_frame(frame.stamp_ns, given))
 
         valid = self._cleaned(cloud, odometry)
-        picks = self._sampler.draw(valid.points)
+        candidates = self._sampler.draw(valid.points)
         if given is None:
-            odometry = odometry.hold(time) if cloud.lone else self._track(odometry, time, valid.points, picks, mount)
+            odometry = (
+                odometry.hold(time) if cloud.lone else self._track(odometry, time, valid.points, candidates, mount)
+            )
         placing = self._first_to_model @ odometry.pose
         pose = placing @ homogeneous(model_to_body)
         if not cloud.lone:
-            picks = self._sampler.focus(valid.points, picks, mount.model_to_camera, pose, time)
+            candidates = self._sampler.refine(valid.points, candidates, mount.model_to_camera, pose, time)
         if key := odometry.new_key:
-            odometry = odometry.ignoring(self._sampler.in_focus(transformed(placing, key.surfels.points)))
+            odometry = odometry.ignoring(self._sampler.may_be_people(transformed(placing, key.surfels.points)))
 
         before = stream.odometry.pose
         link = stream.advance(frame.stamp_ns, predecessor, view, odometry)
@@ -150,17 +152,17 @@ class FrontEnd:
         if link.leading and not cloud.lone:
             trusted = None if odometry.lost else odometry.pose
             self.body.update(cloud.valid.points, model_to_body, mount.body_up, trusted, time)
-        held = self.body.may_contain(picks.candidates, model_to_body) | odometry.lost
+        held = self.body.may_contain(candidates.points, model_to_body) | odometry.lost
         sensor = _in_cloud_axes(stream.odometry, time, mount, odometry.lost)
-        return Observation(valid, picks, held, mount.to_model, pose, time, link.chain, sensor)
+        return Observation(valid, candidates, held, mount.to_model, pose, time, link.chain, sensor)
 
-    def pick_again(self, points: np.ndarray, cloud: Accepted, seen: Observation) -> Picks:
+    def draw_again(self, points: np.ndarray, cloud: Accepted, seen: Observation) -> Candidates:
         """Candidates from another version of the cloud that was last observed, as training's extra views are."""
-        picks = self._sampler.draw(points)
+        candidates = self._sampler.draw(points)
         return (
-            picks
+            candidates
             if cloud.lone
-            else self._sampler.focus(points, picks, cloud.mount.model_to_camera, seen.pose, seen.time)
+            else self._sampler.refine(points, candidates, cloud.mount.model_to_camera, seen.pose, seen.time)
         )
 
     def _cleaned(self, cloud: Accepted, odometry: Odometry) -> ValidPoints:
@@ -182,12 +184,12 @@ class FrontEnd:
             return f"the frame changed from {self._frame_id!r} to {frame.header.frame_id!r}"
         return self.stream.break_before(frame.stamp_ns, self.mount.pose_of_body(frame.pose))
 
-    def _mount_for(self, frame: Frame, few: np.ndarray, fresh: bool, lone: bool) -> Mount:
+    def _mount_for(self, frame: Frame, sparse: np.ndarray, fresh: bool, lone: bool) -> Mount:
         """Automatic axes are settled by each stream's first cloud. Up is given, or else found from the floor."""
         mount = self.mount
         if fresh:
-            automatic = self._axes == "auto" and len(few) > 0
-            mount = Mount(suitability.guess_axes(few) if automatic else mount.axes, self.sensing.axes)
+            automatic = self._axes == "auto" and len(sparse) > 0
+            mount = Mount(suitability.guess_axes(sparse) if automatic else mount.axes, self.sensing.axes)
         time = 0.0 if fresh or not self.stream else self.stream.seconds(frame.stamp_ns)
         levelling, far = self.settings.levelling, self.sensing.range_m[1]
         use_floor = levelling != "none" and not lone
@@ -196,20 +198,22 @@ class FrontEnd:
             mount = mount.checked_by_floor(frame.points, far) if newly_given and use_floor else mount
         elif use_floor and mount.wants_floor(time):
             mount = mount.with_floor(frame.points, far, frame.pose, time, levelling)
-        return mount.levelled(levelling)
+        return mount.levelled(self.settings)
 
     def _begin_stream(self, cloud: Accepted) -> Stream:
         header = cloud.frame.header
         if header is not None and header.frame_id != self._frame_id:
-            self.body, self._frame_id = Body(self._sampler.body_reach), header.frame_id
+            self.body, self._frame_id = RobotBody(self._sampler.body_reach), header.frame_id
         self.body.begin_stream()
-        self._sampler = self.settings.sampler()
+        self._sampler = sampler_for(self.settings)
         self._first_to_model = homogeneous(cloud.mount.body_to_model)
         self.stream = Stream(cloud.frame.stamp_ns)
         return self.stream
 
-    def _track(self, odometry: Odometry, time: float, points: np.ndarray, picks: Picks, mount: Mount) -> Odometry:
-        surfels = self._sampler.surfels(points, picks, mount.model_to_camera).turned(mount.body_to_model.T)
+    def _track(
+        self, odometry: Odometry, time: float, points: np.ndarray, candidates: Candidates, mount: Mount
+    ) -> Odometry:
+        surfels = self._sampler.surfels(points, candidates, mount.model_to_camera).turned(mount.body_to_model.T)
         near = np.linalg.norm(surfels.points, axis=1) < self._sampler.body_reach
         surfels = surfels._replace(weights=np.where(near, NEAR_WEIGHT, 1) * surfels.weights)
         level = level_rotation(mount.body_up, "full", np.eye(3), np.zeros(2))

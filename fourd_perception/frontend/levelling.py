@@ -1,20 +1,19 @@
 """Turning a cloud upright, so that a network sees the same scene from any mount. All of it is in body axes."""
 
 import math
-from typing import Literal
 
 import numpy as np
 
-Levelling = Literal["none", "roll", "full"]
+from ..config import Levelling
+
 UP = np.array([0.0, 0.0, 1.0])
-# Networks train on tilts this large, in radians of roll and of pitch. Smaller ones are left alone.
-CAMERA_TILTS, LIDAR_TILTS = np.radians([8, 20]), np.radians([5, 5])
 STRAIGHT_DOWN = math.cos(math.radians(75))  # Beyond this pitch, a camera's roll is a mere heading.
 
 
 def level_rotation(up: np.ndarray, levelling: Levelling, current: np.ndarray, tilts: np.ndarray) -> np.ndarray:
     """The rotation that takes `up` to z and keeps the sensor's heading, or `current` if that does so nearly enough.
 
+    `tilts` are the radians of roll and of pitch that are left alone.
     With `roll`, the cloud is turned only about the line of sight, for a model that is used to looking down.
     """
     if levelling == "none" or (levelling == "roll" and math.hypot(up[1], up[2]) < STRAIGHT_DOWN):

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ..config import Levelling, NetworkSettings
 from ..ops.cloud import axes_rotation, subsample
 from ..ops.rigid import homogeneous
 from .floor import Floor, find_floor
-from .levelling import CAMERA_TILTS, LIDAR_TILTS, UP, Levelling, level_rotation
+from .levelling import UP, level_rotation
 from .suitability import returns
 
 FLOOR_POINTS = 4096
@@ -102,8 +103,10 @@ class Mount:
             return self
         return replace(self, doubt=f"the given up is {degrees:.0f} degrees from the floor's; check TF or extrinsics")
 
-    def levelled(self, levelling: Levelling) -> "Mount":
-        level = level_rotation(self.body_up, levelling, self.level, CAMERA_TILTS if self._is_camera else LIDAR_TILTS)
+    def levelled(self, settings: NetworkSettings) -> "Mount":
+        """With a new levelling rotation, if the last one leaves more tilt than the model is used to."""
+        tilts = np.radians(settings.input.camera_tilt_deg if self._is_camera else settings.input.lidar_tilt_deg)
+        level = level_rotation(self.body_up, settings.levelling, self.level, tilts)
         return self if level is self.level else replace(self, level=level)
 
     @property
@@ -111,10 +114,10 @@ class Mount:
         return self.model_axes == "optical"
 
     def _find_floor(self, points: np.ndarray, far: float, expected: list[np.ndarray]) -> Floor:
-        probes = subsample(points, 4 * FLOOR_POINTS)
-        probes = probes[returns(probes)] @ self.to_body.T
-        probes = subsample(probes[np.linalg.norm(probes, axis=1) < far], FLOOR_POINTS)
-        return find_floor(probes, expected, FORWARD if self._is_camera else None)
+        sparse = subsample(points, 4 * FLOOR_POINTS)
+        sparse = sparse[returns(sparse)] @ self.to_body.T
+        sparse = subsample(sparse[np.linalg.norm(sparse, axis=1) < far], FLOOR_POINTS)
+        return find_floor(sparse, expected, FORWARD if self._is_camera else None)
 
     def _expected_ups(self, pose: np.ndarray | None, levelling: Levelling) -> list[np.ndarray]:
         if self.source != "assumed":

@@ -3,12 +3,10 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-import torch
 
 from ..ops.cloud import subsample
 from ..ops.jit import fast
-from ..ops.kernels.cpu import nearest_rows
-from ..ops.neighbours import connect, fit_planes, nearest
+from ..ops.neighbours import connected_components, fit_planes, nearest
 from ..ops.rigid import inverse, transformed
 
 CELLS = 64  # along each side of the grid of voxels that spans the body's reach
@@ -41,7 +39,7 @@ class _Anchors:
         return _Anchors(*(np.concatenate([getattr(part, e.name) for part in (self, other)]) for e in fields(self)))
 
 
-class Body:
+class RobotBody:
     """Finds the body within `reach` metres of one sensor. It is kept in that sensor's body axes."""
 
     def __init__(self, reach: float) -> None:
@@ -115,9 +113,9 @@ class Body:
         points = subsample(points, room) if len(points) >= 8 and room >= 8 else points[:0]
         normals, count = np.zeros_like(points), len(points)
         if count:
-            cloud = torch.from_numpy(points)[None]
+            cloud = points[None]
             fitted, roughness = fit_planes(cloud, nearest(cloud, cloud, 6), -cloud)
-            normals = fitted[0].numpy() * (roughness[0, :, None].numpy() < 0.08)
+            normals = fitted[0] * (roughness[0, :, None] < 0.08)
         due = time + (MIN_AGE_S if original else MIN_AGE_OF_A_NEWCOMER_S)
         return _Anchors(
             points, normals, np.full(count, due), np.full(count, original), np.zeros(count), np.zeros(count),
@@ -128,7 +126,7 @@ class Body:
         """Drop the anchors that have been left, and confirm those that a thing of the world would have left."""
         stays = np.zeros(len(anchors.points), bool)
         if len(near):
-            offsets = near[nearest_rows(anchors.points, near)] - anchors.points
+            offsets = near[nearest(anchors.points[None], near[None])[0, :, 0]] - anchors.points
             off_surface = np.einsum("ij,ij->i", offsets, anchors.normals)
             stays = (np.linalg.norm(offsets, axis=1) < self.voxel) & (np.abs(off_surface) < self.voxel / 2)
             # A sensor's noise averages out over a patch of anchors, and swaying does not.
@@ -151,14 +149,13 @@ class Body:
         return anchors
 
     def _connected_parts(self, points: np.ndarray) -> np.ndarray:
-        around = _neighbours(points, 8)
-        close = np.linalg.norm(points[around] - points[:, None], axis=2) < 3 * self.voxel
-        return connect(torch.from_numpy(np.where(close, around, np.arange(len(points))[:, None]))).numpy()
+        neighbours = _neighbours(points, 8)
+        close = np.linalg.norm(points[neighbours] - points[:, None], axis=2) < 3 * self.voxel
+        return connected_components(np.where(close, neighbours, np.arange(len(points))[:, None]))
 
 
 def _neighbours(points: np.ndarray, count: int) -> np.ndarray:
-    cloud = torch.from_numpy(points)[None]
-    return nearest(cloud, cloud, min(count, len(points)))[0].numpy()
+    return nearest(points[None], points[None], min(count, len(points)))[0]
 
 
 @fast

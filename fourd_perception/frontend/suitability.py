@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..ops.cloud import Axes, axes_rotation, candidate_rows
+from ..ops.cloud import Axes, axes_rotation, spread_rows
 
 SPARSE_POINTS = 256
 CAMERA_CONE = np.cos(np.radians(68))  # The widest depth cameras see 60 degrees off their axis.
@@ -26,27 +26,27 @@ def sparse_returns(points: np.ndarray) -> np.ndarray:
     if not len(points):
         return points
     with np.errstate(invalid="ignore"):
-        few = points[candidate_rows(len(points), SPARSE_POINTS)].astype(np.float64)
-    if len(few := few[returns(few)]) >= SPARSE_POINTS // 8:
-        return few
+        sparse = points[spread_rows(len(points), SPARSE_POINTS)].astype(np.float64)
+    if len(sparse := sparse[returns(sparse)]) >= SPARSE_POINTS // 8:
+        return sparse
     rows = np.flatnonzero(returns(points))
     return points[rows[:: len(rows) // SPARSE_POINTS + 1]].astype(np.float64)
 
 
-def guess_axes(few: np.ndarray) -> Axes:
+def guess_axes(sparse: np.ndarray) -> Axes:
     """Optical axes if the points lie within a camera's view along z, and otherwise body axes.
 
     A dome LiDAR looks along z too, but it sees down to its horizon, and all the way round. So the points must lie
     ahead on average, and those far off the axis must be few, or to one side only, as in a camera's tilted frame.
     """
-    rays = few / np.linalg.norm(few, axis=1, keepdims=True)
+    rays = sparse / np.linalg.norm(sparse, axis=1, keepdims=True)
     wide = rays[rays[:, 2] < CAMERA_CONE]
     quarters = np.unique(np.arctan2(wide[:, 1], wide[:, 0]) // (np.pi / 2))
     return "optical" if rays[:, 2].mean() > 0.65 and (len(wide) < 0.03 * len(rays) or len(quarters) < 3) else "body"
 
 
-def surrounds_sensor(few: np.ndarray) -> bool:
-    return bool((few[:, 2 if guess_axes(few) == "optical" else 0] <= 0).mean() > 0.1)
+def surrounds_sensor(sparse: np.ndarray) -> bool:
+    return bool((sparse[:, 2 if guess_axes(sparse) == "optical" else 0] <= 0).mean() > 0.1)
 
 
 def in_view(points: np.ndarray, axes: str) -> np.ndarray:
@@ -55,34 +55,38 @@ def in_view(points: np.ndarray, axes: str) -> np.ndarray:
     return ahead > np.maximum(np.abs(right), np.abs(down)) / 2
 
 
-def is_lone_body(few: np.ndarray) -> bool:
+def is_lone_body(sparse: np.ndarray) -> bool:
     """Whether the points show one thing of a person's size with nothing around it, as a cropped cloud does."""
-    if len(few) < 3:
+    if len(sparse) < 3:
         return True
-    least, middle, most = np.sqrt(np.linalg.eigvalsh(np.cov(few.T)).clip(0))
-    rays = few / np.linalg.norm(few, axis=1, keepdims=True)
+    least, middle, most = np.sqrt(np.linalg.eigvalsh(np.cov(sparse.T)).clip(0))
+    rays = sparse / np.linalg.norm(sparse, axis=1, keepdims=True)
     view = np.sqrt(np.linalg.eigvalsh(np.cov(rays.T))[1:].prod().clip(0))
     slender = middle < min(0.3, most / 1.7) and least > 0.08 * middle
     return bool(most < LONE_WIDTH and (view < LONE_VIEW or slender))
 
 
-def mostly_out_of_range(few: np.ndarray, near: float, far: float) -> str:
+def mostly_out_of_range(sparse: np.ndarray, near: float, far: float) -> str:
     """A warning, if most of the returns will be left unlabelled."""
-    ranges = np.sqrt(np.einsum("ij,ij->i", few, few))
+    ranges = np.sqrt(np.einsum("ij,ij->i", sparse, sparse))
     beyond, nearer = np.count_nonzero(ranges > far), np.count_nonzero(ranges < near)
-    if beyond + nearer <= len(few) / 2:
+    if beyond + nearer <= len(sparse) / 2:
         return ""
-    share = f"{(beyond + nearer) / len(few):.0%} of the returns are unlabelled"
+    share = f"{(beyond + nearer) / len(sparse):.0%} of the returns are unlabelled"
     if nearer > beyond:
         return f"{share}, as they are nearer than the model's {near:g} m; is the sensor covered? Are they metres?"
     return f"{share}, as they lie beyond the model's {far:g} m; are they in metres, and in the sensor's own frame?"
 
 
-def wrong_scale(few: np.ndarray, near: float, far: float) -> str:
-    ranges = np.sqrt(np.einsum("ij,ij->i", few, few))
-    if len(few) < 16 or np.count_nonzero(ranges <= far) > 0.05 * len(few) or (typical := np.median(ranges)) < 3 * far:
+def wrong_scale(sparse: np.ndarray, near: float, far: float) -> str:
+    ranges = np.sqrt(np.einsum("ij,ij->i", sparse, sparse))
+    if (
+        len(sparse) < 16
+        or np.count_nonzero(ranges <= far) > 0.05 * len(sparse)
+        or (typical := np.median(ranges)) < 3 * far
+    ):
         return ""
-    if near < typical / 1000 < 100 and np.linalg.norm(few.std(0)) > 0.06 * typical:
+    if near < typical / 1000 < 100 and np.linalg.norm(sparse.std(0)) > 0.06 * typical:
         return f"its points lie about {typical:,.0f} from the sensor, so they seem to be millimetres; send metres"
     return (
         f"its points lie about {typical:.4g} m from their frame's origin, and the model sees {far:g} m; "
@@ -90,10 +94,10 @@ def wrong_scale(few: np.ndarray, near: float, far: float) -> str:
     )
 
 
-def wrong_view(few: np.ndarray, axes: str) -> str:
+def wrong_view(sparse: np.ndarray, axes: str) -> str:
     """For a model of a camera."""
-    if len(few) and surrounds_sensor(few):
+    if len(sparse) and surrounds_sensor(sparse):
         return "its points surround the sensor, as a LiDAR's do, and this model is for a depth camera; try `lidar`"
-    if np.count_nonzero(few[:, 2 if axes == "optical" else 0] <= 0) <= 0.1 * len(few):
+    if np.count_nonzero(sparse[:, 2 if axes == "optical" else 0] <= 0) <= 0.1 * len(sparse):
         return ""
     return f"many of its points lie behind the camera, so its axes are not {axes}; set axes to auto"

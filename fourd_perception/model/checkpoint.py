@@ -14,10 +14,12 @@ MAX_WEIGHT_BYTES = 1 << 30
 
 
 def shipped_names() -> list[str]:
+    """The models that come with the package."""
     return sorted(path.parent.name for path in SHIPPED.glob("*/model.yaml"))
 
 
 def save_model(folder: Path, description: ModelConfig, network: Network) -> None:
+    """Write a model's folder, so that a crash leaves no file half written."""
     folder.mkdir(parents=True, exist_ok=True)
     with atomically(folder / "weights.safetensors") as path:
         path.write_bytes(safetensors.torch.save({name: value.cpu() for name, value in network.state_dict().items()}))
@@ -64,6 +66,6 @@ def load_model(name_or_folder: str | Path) -> tuple[ModelConfig, Network]:
 def _upgraded(values: dict) -> dict:
     """An earlier format's settings, with what that release did where it had no key."""
     if values["format_version"] < 3 and isinstance(network := values.get("network", {}), dict):
-        # Such a model has learnt its sensor's tilt, whatever that was.
-        values = values | {"network": {"levelling": "none"} | network}
+        implied = yaml.safe_load(Path(__file__).with_name("format_2.yaml").read_bytes())
+        values = values | {"network": implied | network}
     return values | {"format_version": FORMAT_VERSION}

@@ -1,23 +1,37 @@
 """From tokens to answers: the action of each frame, and the class and motion of each sampled point."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from ..config import NetworkSettings
-from ..ops.neighbours import gather, nearest
-from .blocks import Linear, max_pool, mlp, squash
+from ..frontend.patches import Patches
+from ..ops.neighbours import gather
+from .blocks import Linear, channels_last, coordinates_first, max_pool, mlp, squash
 
 POINT_WIDTH = 48
 TYPICAL_SPEED = 4.0  # token radii a second
 
 
-def describe_velocity(velocity: Tensor) -> Tensor:
-    """(..., 3) -> (..., 4) network input: the velocity, tamed, and its length."""
-    tamed = squash(velocity / TYPICAL_SPEED, 3)
-    return torch.cat([tamed, tamed.norm(dim=-1, keepdim=True)], -1)
+class PointOutputs(NamedTuple):
+    """For the S sampled points of F frames."""
+
+    point_class: Tensor  # (F, S, classes - 1) logits; `unlabelled` is never predicted
+    moving: Tensor  # (F, S) logit
+    velocity: Tensor  # (F, S, 3) m/s
+    features: Tensor  # (F, S, C) for the teacher
+
+
+def encode_velocity(velocity: Tensor) -> Tensor:
+    """(3, ...) -> (4, ...) network input: the velocity, squashed, and its length."""
+    squashed = squash(velocity / TYPICAL_SPEED, 3, dim=0)
+    return torch.cat([squashed, (squashed * squashed).sum(0, keepdim=True).sqrt()])
 
 
 class ActionHead(nn.Module):
+    """Names the action of each frame."""
+
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(nn.LayerNorm(width), nn.Dropout(0.15), nn.Linear(width, classes + 1))
@@ -41,21 +55,27 @@ class PointHead(nn.Module):
         self.point_offset = Linear(7, POINT_WIDTH)
         self.out = mlp(2 * POINT_WIDTH, 2 * POINT_WIDTH, classes + 4)
 
-    def forward(self, tokens: Tensor, surface: Tensor, flow: Tensor) -> tuple[Tensor, ...]:
-        """Returns class logits (F, S, classes), the logit of moving (F, S), m/s (F, S, 3), and the last features."""
-        points, normals = surface[..., :3].contiguous(), surface[..., 3:]
-        near = nearest(points, points[:, : tokens.shape[1]], 3)
-        own = torch.cat([normals, describe_velocity(flow)], -1)[:, :, None].expand(-1, -1, 3, -1)
-        offsets = squash(gather(points, near) - points[:, :, None], 4)
-        read = gather(self.token(tokens), near) + self.token_offset(torch.cat([offsets, own], -1))
-        features = max_pool(self.token_out(read))
+    def forward(self, tokens: Tensor, patches: Patches, _: tuple[Tensor, ...]) -> PointOutputs:
+        surface = patches.surfaces[:, 0]
+        own = coordinates_first(surface)[:, :, None]  # (6, F, 1, S)
 
-        near = nearest(points, points, 8)
-        patch = gather(surface, near)
-        offsets = squash(3 * (patch[..., :3] - points[:, :, None]), 4)
-        height = (offsets * patch[..., 3:]).sum(-1, keepdim=True)
-        edges = torch.cat([offsets, 3 * height, patch[..., 3:] - normals[:, :, None]], -1)
-        local = max_pool(gather(self.point(features), near) + self.point_offset(edges))
+        near = patches.nearest_anchors.transpose(1, 2)  # (F, K, S)
+        offsets = squash(coordinates_first(gather(patches.anchors, near)) - own[:3], 4, dim=0)
+        itself = torch.cat([own[3:], encode_velocity(coordinates_first(patches.flow))[:, :, None]])
+        edges = channels_last(torch.cat([offsets, itself.expand(-1, -1, near.shape[1], -1)]))
+        features = self._pool(self.token_out(gather(self.token(tokens), near) + self.token_offset(edges)))
+
+        near = patches.neighbours.transpose(1, 2)
+        patch = coordinates_first(gather(surface, near))
+        offsets = squash(3 * (patch[:3] - own[:3]), 4, dim=0)
+        height = (offsets * patch[3:]).sum(0, keepdim=True)
+        edges = channels_last(torch.cat([offsets, 3 * height, patch[3:] - own[3:]]))
+        local = self._pool(gather(self.point(features), near) + self.point_offset(edges))
 
         out = self.out(torch.cat([features, local], -1)).float()
-        return out[..., :-4], out[..., -4], TYPICAL_SPEED * self.radius * out[..., -3:], local
+        return PointOutputs(out[..., :-4], out[..., -4], TYPICAL_SPEED * self.radius * out[..., -3:], local)
+
+    @staticmethod
+    def _pool(edges: Tensor) -> Tensor:
+        """(F, K, S, C) -> (F, S, C)."""
+        return max_pool(edges.flatten(2)).view(-1, *edges.shape[2:])

@@ -1,4 +1,4 @@
-"""The whole network. Training gives it many frames of many streams, and the live step one frame of one."""
+"""The whole network: a pure function of fixed-shape tensors and its state, with no search in it."""
 
 from typing import NamedTuple
 
@@ -6,64 +6,75 @@ import torch
 from torch import Tensor, nn
 
 from ..config import ModelConfig
-from ..frontend.history import Frames, look_back
-from .backbones.p4transformer import BACKBONES
-from .blocks import exact
-from .heads import ActionHead
+from ..frontend.neighbourhoods import NetworkInput
+from ..ops.trees import map_tensors
+from .backbones import BACKBONES
+from .heads import ActionHead, PointOutputs
 from .scene_memory import Scene, SceneMemory
-from .timeline import FRAME_WIDTH, FrameFeatures, Past, Timeline
-from .token_cache import Digests, TokenWindow
+from .timeline import FRAME_WIDTH, FrameFeatures, Timeline, TimelineState
+from .token_cache import TokenCache
 
 
-class State(NamedTuple):
-    history: Frames
-    digests: Digests
+class NetworkState(NamedTuple):
+    """What the network carries from frame to frame, for B streams."""
+
+    token_cache: Tensor | None
     scene: Scene
-    past: Past
+    timeline: TimelineState
 
 
 class Prediction(NamedTuple):
+    """For T frames of B streams."""
+
     action: Tensor  # (B, T, actions) logits
     onset: Tensor  # (B, T) logit that the action has just begun
-    point_class: Tensor  # (F, S, classes - 1) logits; `unlabelled` is never predicted
-    moving: Tensor  # (F, S) logit
-    velocity: Tensor  # (F, S, 3) m/s
-    # For the teacher:
-    points: Tensor  # (F, S, C)
-    frames: FrameFeatures
+    points: PointOutputs
+    frames: FrameFeatures | None  # for the teacher; None if nothing reads them
 
 
 class Network(nn.Module):
-    lags: Tensor
+    """Training gives it many frames of many streams, and the live step one frame of one."""
 
-    def __init__(self, description: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.settings = settings = description.network
-        self.register_buffer("lags", torch.tensor(settings.lags), persistent=False)
-        self.backbone = BACKBONES[settings.backbone](settings)
-        self.token_window = TokenWindow(settings, self.backbone.digest_size)
-        self.memory = SceneMemory(settings, description.range_m[1])
-        self.timeline = Timeline(settings.width, settings.traces)
-        self.action_head = ActionHead(FRAME_WIDTH, len(description.action_classes))
-        self.point_head = self.backbone.Head(settings, len(description.point_classes) - 1)
+        self.config, self.settings = config, config.network
+        self.keeps_scene = True  # Evaluation turns it off, to measure how much a model leans on its scene memory.
+        self.backbone = BACKBONES[self.settings.backbone](self.settings)
+        self.token_window = TokenCache(self.settings, self.backbone.cached_tokens)
+        self.memory = SceneMemory(self.settings)
+        self.timeline = Timeline(self.settings.width, self.settings.traces)
+        self.action_head = ActionHead(FRAME_WIDTH, len(config.action_classes))
+        self.point_head = self.backbone.Head(self.settings, len(config.point_classes) - 1)
 
-    def initial_state(self, batch: int) -> State:
-        device = self.lags.device
-        return State(
-            Frames.empty(batch, self.settings, device),
-            self.token_window.empty(batch, device),
-            Scene.empty(batch, self.settings.tokens, device),
-            Past.empty(batch, self.settings, device),
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def initial_state(self, batch: int) -> NetworkState:
+        """The state of streams that have not begun."""
+        return NetworkState(
+            self.token_window.empty(batch, self.device),
+            Scene.empty(batch, self.settings.tokens, self.device),
+            TimelineState.empty(batch, self.settings, self.device),
         )
 
-    def forward(self, frames: Frames, state: State, labelled: slice = slice(None)) -> tuple[Prediction, State]:
+    def forward(
+        self, inputs: NetworkInput, state: NetworkState, labelled: slice | None = None
+    ) -> tuple[Prediction, NetworkState]:
         """`labelled` picks the frames, among all B times T, whose points get answers. Training needs only some."""
-        with exact(frames.surface):
-            window, history = look_back(state.history, frames, self.lags, self.settings)
-        local, digests = self.token_window(self.backbone(window), state.digests, frames.time)
-        tokens, scene = self.memory(state.scene, local, window)
-        features, past = self.timeline(tokens, state.past, window)
-        action, onset = self.action_head(features.summary)
-        per_point = self.point_head(*(field[labelled] for field in (tokens, *local.detail)))
-        prediction = Prediction(action, onset, *per_point, features)  # type: ignore[call-arg]
-        return prediction, State(history, digests, scene, past)
+        cache, scene, timeline = state
+        window, tokens = inputs.window, self.backbone(inputs.local, inputs.window.ages)
+        if cache is not None:
+            tokens, cache = self.token_window(tokens, cache, inputs.cache_elapsed)
+        features, scene = self.memory(scene, tokens, inputs)
+
+        if self.config.action_classes or self.training:  # In training the teacher may read the frames' features.
+            frames, timeline = self.timeline(features, timeline, window)
+            action, onset = self.action_head(frames.summary)
+        else:
+            frames, action, onset = None, window.elapsed[..., :0], torch.zeros_like(window.interval)
+
+        for_points = features, inputs.local, tokens.skips
+        if labelled is not None:
+            for_points = map_tensors(lambda field: field[labelled], for_points)
+        return Prediction(action, onset, self.point_head(*for_points), frames), NetworkState(cache, scene, timeline)

@@ -52,14 +52,14 @@ def valid_points(points: np.ndarray, rotation: np.ndarray, near: float, far: flo
     return ValidPoints(kept[:count], rows[:count])
 
 
-def candidate_rows(count: int, wanted: int) -> np.ndarray:
+def spread_rows(count: int, wanted: int) -> np.ndarray:
     """Evenly spread rows. The jitter stops the stride from locking on to an image's width or a LiDAR's rings."""
     return (_jittered_grid(wanted) * count).astype(np.int64)
 
 
 def subsample(points: np.ndarray, most: int) -> np.ndarray:
     """At most so many of the points, evenly spread."""
-    return points.take(candidate_rows(len(points), most), 0) if len(points) > most else points
+    return points.take(spread_rows(len(points), most), 0) if len(points) > most else points
 
 
 @functools.cache

@@ -17,7 +17,10 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def fast(function: Callable[..., Any]) -> Any:
-    """As `compiled`, with fast maths, for loops that never meet a NaN."""
+    """As `compiled`, with fast maths, for loops that never meet a NaN.
+
+    Such a loop must call no large compiled function, or it rounds differently once it is loaded from the cache.
+    """
     return _jit(function, error_model="numpy", fastmath=True)
 
 

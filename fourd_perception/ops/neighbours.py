@@ -1,53 +1,69 @@
-"""Sampling and neighbour search over batches of clouds, on whichever device holds them."""
+"""Sampling and neighbour search over batches of clouds, on whichever device holds them. NumPy arrays serve too."""
 
 import functools
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
+from .dispatch import Array, call_on_host, on_host, with_cpu_kernel
 from .kernels import MAX_POINTS, SMALL_CLOUD, cpu, plain
-from .kernels.plain import flat_rows
+from .kernels.plain import gather
+
+__all__ = [
+    "cell_means", "connected_components", "farthest_points", "fit_planes", "gather", "gather_max", "group_sums",
+    "known_count", "nearest", "nearest_surface", "triton_fault",
+]  # fmt: skip
 
 
-def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
-    """(B, N, 3), (B, N) -> (B, count). Each pick has the largest weight times squared distance to earlier picks."""
-    return _kernels(points, SMALL_CLOUD).farthest_points(points, weights, count)
+def farthest_points(points: Array, weights: Array, count: int) -> Array:
+    """Weighted farthest point sampling: (B, N, 3), (B, N) -> (B, count) indices.
+
+    Each pick has the largest weight times squared distance to the earlier picks.
+    """
+    _require_at_most(SMALL_CLOUD, points)
+    return _run("farthest_points", points, weights, count)
 
 
-def nearest(queries: Tensor, points: Tensor, count: int = 1) -> Tensor:
-    """(B, Q, 3), (B, N, 3) -> (B, Q, count) indices, nearest first."""
-    return _kernels(points).nearest(queries, points, count, None)
+def nearest(queries: Array, points: Array, count: int = 1) -> Array:
+    """Exact k-nearest-neighbour search: (B, Q, 3), (B, N, 3) -> (B, Q, count) indices, nearest first."""
+    _require_at_most(MAX_POINTS, points)
+    return _run("nearest", queries, points, count, None)
 
 
-def nearest_surface(queries: Tensor, points: Tensor, patches: Tensor) -> Tensor:
+def nearest_surface(queries: Array, points: Array, patches: Array) -> Array:
     """(B, Q) index of the nearest point, where distance off its tangent plane counts extra.
 
     `patches` (B, N, 4) holds each point's normal, and a weight for squared distances to it.
     """
-    return _kernels(points).nearest(queries, points, 1, patches)[..., 0]
+    _require_at_most(MAX_POINTS, points)
+    return _run("nearest", queries, points, 1, patches)[..., 0]
 
 
-def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
-    """For (B, Q, K) neighbourhoods: normals on the side of `towards`, and the share of variance along them."""
-    return _kernels(cloud).fit_planes(cloud, around, towards)
+def fit_planes(cloud: Array, neighbours: Array, towards: Array) -> tuple[Array, Array]:
+    """PCA of (B, Q, K) neighbourhoods: normals on the side of `towards`, and the share of the variance along them."""
+    return _run("fit_planes", cloud, neighbours, towards)
 
 
-def gather_max(values: Tensor, around: Tensor) -> Tensor:
-    """(B, N, C) float32, (B, Q, K) -> (B, Q, C), without making the K copies."""
-    return _kernels(values).gather_max(values, around)
+def gather_max(values: Tensor, neighbours: Tensor) -> Tensor:
+    """The maximum over each neighbourhood: (B, N, C) float32, (B, Q, K) -> (B, Q, C), without making the K copies."""
+    if on_host(values) and values.requires_grad:
+        return cpu.GatherMax.apply(values, neighbours)
+    return _run("gather_max", values, neighbours)
 
 
-def connect(around: Tensor, rounds: int = 6) -> Tensor:
-    """(N, K) links -> (N,) the lowest index in each point's group. Groups of over 2^rounds links may stay in pieces."""
-    group, links = torch.arange(len(around), device=around.device), around.T.flatten()
-    for _ in range(rounds):
-        ours, theirs = group.repeat(around.shape[1]), group.take(links)
-        # Hook the roots both ways, as links need not be mutual, then halve the paths to them.
-        hooked = group.scatter_reduce(0, ours, theirs, "amin").scatter_reduce_(0, theirs, ours, "amin")
-        group = hooked.take(hooked.take(group))
-    return group
+@with_cpu_kernel(cpu.connected_components)
+def connected_components(links: Array) -> Array:
+    """(N, K) links, which need not be mutual -> (N,) the lowest index in each point's component."""
+    return plain.connected_components(links)  # type: ignore[arg-type, return-value]
+
+
+def cell_means(values: Tensor, cell: Tensor, cells: int) -> Tensor:
+    """(F, N, C), (F, N) -> (F, cells, C): the mean over each cell's members, or zero if it has none."""
+    rows, ones = cell[..., None], torch.ones_like(values[..., :1])
+    sums = values.new_zeros(values.shape[0], cells, values.shape[2]).scatter_add_(1, rows.expand_as(values), values)
+    return sums / torch.zeros_like(sums[..., :1]).scatter_add_(1, rows, ones).clamp_min(1)
 
 
 def group_sums(values: Tensor, group: Tensor) -> Tensor:
@@ -55,31 +71,21 @@ def group_sums(values: Tensor, group: Tensor) -> Tensor:
     return torch.zeros_like(values).index_add_(0, group, values).index_select(0, group)
 
 
-def gather(values: Tensor, indices: Tensor) -> Tensor:
-    """(B, N, C), (B, ...) -> (B, ..., C)."""
-    rows = flat_rows(values, indices).flatten()
-    return values.flatten(0, 1).index_select(0, rows).view(*indices.shape, values.shape[-1])
-
-
-def gather_mean(values: Tensor, indices: Tensor) -> Tensor:
-    """(B, N, C), (B, Q, K) -> (B, Q, C), without making the K copies."""
-    bags = flat_rows(values, indices).flatten(0, 1)
-    return embedding_bag(bags, values.flatten(0, 1), mode="sum").unflatten(0, indices.shape[:2]) / indices.shape[-1]
-
-
 def known_count(flags: Tensor) -> int:
     """How many are set if that can be seen for free, as on a CPU, and otherwise all. For skipping idle work."""
-    return int(flags.sum()) if type(flags) is Tensor and flags.is_cpu else flags.numel()
+    return int(flags.sum()) if on_host(flags) else flags.numel()
 
 
-def _kernels(points: Tensor, limit: int = MAX_POINTS) -> ModuleType:
+def _require_at_most(limit: int, points: Array) -> None:
     if points.shape[1] > limit:
         raise ValueError(f"this kernel covers at most {limit} points, not {points.shape[1]}")
-    if type(points) is not Tensor:
-        return plain
-    if points.is_cuda:
-        return _cuda_kernels(points.device)
-    return cpu if points.is_cpu else plain
+
+
+def _run(name: str, first: Any, *others: Any) -> Any:
+    if on_host(first):
+        return call_on_host(getattr(cpu, name), first, *others)
+    kernels = _cuda_kernels(first.device) if type(first) is Tensor and first.is_cuda else plain
+    return getattr(kernels, name)(first, *others)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
-"""The fixed-shape part of a step: state in, state out. On CUDA it is captured once and replayed as one graph."""
+"""An engine runs the fixed-shape part of a step on one device, and holds its state. This is the CPU's."""
 
-import copy
+import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,136 +9,82 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..devices import CPU, cause_of
 from ..frontend.front_end import Observation
-from ..frontend.history import Frames
-from ..model.network import Network, State
-from ..model.scene_memory import MAX_AGE
-from ..ops.trees import leaves, map_tensors
+from ..frontend.neighbourhoods import NetworkInput
+from ..frontend.samplers import sampler_for
+from ..model.network import Network, NetworkState
+from .named_tensors import GraphNetwork
+from .step import Answers, LiveNetwork, State, StepInput, finish, read_candidates
+from .upsampling import HostUpsampling
 
-OnSample = Callable[[Tensor], object]
-
-
-class Inputs(NamedTuple):
-    candidates: Tensor  # (C, 4)
-    held: Tensor  # (C,) bool: those that may not be called moving
-    pose: Tensor  # (4, 4) float64
-    time: Tensor  # () float64 seconds since the stream began
-    chain: Tensor  # () int32
-
-    @staticmethod
-    def example(candidates: int) -> "Inputs":
-        """Sound inputs on the host, for warming up and tracing."""
-        noise = torch.rand(candidates, 4, generator=torch.Generator().manual_seed(0)) + 1
-        pose, time = torch.eye(4, dtype=torch.float64), torch.zeros((), dtype=torch.float64)
-        return Inputs(noise, torch.zeros(candidates, dtype=torch.bool), pose, time, torch.zeros((), dtype=torch.int32))
+log = logging.getLogger(__name__)
+RunNetwork = Callable[[NetworkInput, NetworkState], tuple[Answers, NetworkState]]
 
 
-class Summary(NamedTuple):
-    onset: float
-    moving_share: float
-    scores: np.ndarray
+class StepOutput(NamedTuple):
+    answers: Answers  # on the host
+    sampled: Tensor  # (S,) on the host: which of the candidates they are for
+    nearest_sample: Tensor  # (N,) int32 on the engine's device: see `HostUpsampling.finish`
 
 
-class Outputs(NamedTuple):
-    surface: Tensor  # (S, 7) points, normals and crowding
-    # The next four have a last row for invalid points.
-    labels: Tensor  # (S + 1,)
-    confidence: Tensor
-    moving: Tensor
-    velocity: Tensor  # (S + 1, 3)
-    summary: Tensor  # so that one copy brings it all to the host
+class Engine(ABC):
+    """Follows one stream at a time."""
 
-    def to_host(self) -> Summary | None:
-        """None if anything in the step was not finite."""
-        values = self.summary.cpu().numpy().astype(float)
-        return Summary(values[0], values[1], values[2:-1]) if np.isfinite(values).all() else None
-
-
-def advance(network: Network, inputs: Inputs, state: State, on_sample: OnSample = id) -> tuple[Outputs, State]:
-    sample = network.settings.sampler().sample(inputs.candidates)
-    surface = torch.cat([sample.surface, sample.crowding[:, None]], 1)
-    on_sample(surface)
-    frames = Frames(*(field[None, None] for field in (sample.surface, inputs.pose, inputs.time, inputs.chain)))
-    prediction, state = network(frames, state)
-    # Class 0, unlabelled, is the answer only of a model with no point classes.
-    confidence, labels = torch.nn.functional.pad(prediction.point_class[0], (1, 0), value=-1e4).softmax(-1).max(-1)
-    moving = (prediction.moving[0] > 0) & ~inputs.held.index_select(0, sample.indices)
-    per_point = labels, confidence, moving, prediction.velocity[0] * moving[:, None]
-    padded = (torch.cat([values, torch.zeros_like(values[:1])]) for values in per_point)
-    action, checksum = prediction.action[0, 0].softmax(-1), (confidence.sum() + per_point[-1].sum())[None]
-    summary = torch.cat([prediction.onset[0].sigmoid(), moving.float().mean()[None], action, checksum])
-    return Outputs(surface, *padded, summary), state  # type: ignore[call-arg]
-
-
-class Engine:
-    """Holds the inputs and the state at fixed addresses, as a graph needs. The CPU takes the same path, uncaptured."""
+    state: State
 
     def __init__(self, network: Network, device: torch.device) -> None:
-        # A GPU gets a copy, as weights cannot be fetched back from one that has failed.
-        self.network = (network if device.type == "cpu" else copy.deepcopy(network)).to(device)
-        self.device = device
-        self.eager, settings = False, network.settings  # An eager engine leaves its graph unused, to compare.
-        self._initial = self.network.initial_state(1)
-        self.state = map_tensors(torch.clone, self._initial)
-        self._staged = Inputs.example(settings.candidates)
-        self._inputs = self._staged
-        self._graph: tuple[torch.cuda.CUDAGraph, Outputs] | None = None
-        if device.type == "cuda":
-            # The staged inputs are not pinned: freeing pinned memory after a lasting CUDA error can abort the process.
-            self._inputs = map_tensors(lambda staged: staged.to(device), self._staged)
-            with torch.cuda.device(device):
-                self._graph = self._capture()
+        self.network, self.device, self.sampler = network, device, sampler_for(network.settings)
+
+    @abstractmethod
+    def run(self, seen: Observation, count: int) -> StepOutput:
+        """Take the next frame, which had `count` rows."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Forget the stream."""
+
+    def tokens(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scene memory's living tokens: (M, 3) metres in the model's axes, and (M,) seconds since each was seen."""
+        positions, ages = (field[0].cpu().numpy() for field in self.state.geometry.tokens)
+        alive = ages < self.network.settings.input.association.max_age_s
+        return positions[alive] * self.network.settings.radius, ages[alive]
+
+
+class CpuEngine(Engine):
+    """The front end's kernels in numba, and the network in ONNX Runtime where that is the quicker."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network.to(CPU), CPU)
+        self.run_network = _quickest_on_cpu(self.network)
         self.reset()
 
     @torch.inference_mode()
-    def run(self, seen: Observation, on_sample: OnSample = id) -> Outputs:
-        """The outputs hold until the next run.
+    def run(self, seen: Observation, count: int) -> StepOutput:
+        sample, inputs, state = read_candidates(self.network, self.sampler, step_input(seen), self.state)
+        upsampling = HostUpsampling(seen.valid, count, sample)
+        answers, network_state = self.run_network(inputs, state.network)
+        answers, self.state = finish(self.network, answers, inputs.window), State(state.geometry, network_state)
+        return StepOutput(answers, sample.indices[0], upsampling.finish())
 
-        On a CPU, `on_sample` is given the outputs' surface as soon as it is known.
-        """
-        given = seen.picks.candidates, seen.held, seen.pose, seen.time, seen.chain
-        for staged, values in zip(self._staged, given, strict=True):
-            staged.numpy()[...] = values
-        if self._inputs is self._staged:
-            return self._advance_in_place(on_sample)
-        with torch.cuda.device(self.device):
-            _overwrite(self._inputs, self._staged)
-            if self.eager or not self._graph:
-                return self._advance_in_place()
-            graph, outputs = self._graph
-            graph.replay()
-        return outputs
-
-    @torch.inference_mode()
     def reset(self) -> None:
-        _overwrite(self.state, self._initial)
-
-    def tokens(self) -> tuple[np.ndarray, np.ndarray]:
-        scene = self.state.scene
-        positions, ages = scene.position[0].cpu().numpy(), scene.age[0].cpu().numpy()
-        return positions[ages < MAX_AGE] * self.network.settings.radius, ages[ages < MAX_AGE]
-
-    def _advance_in_place(self, on_sample: OnSample = id) -> Outputs:
-        outputs, state = advance(self.network, self._inputs, self.state, on_sample)
-        _overwrite(self.state, state)
-        return outputs
-
-    @torch.inference_mode()
-    def _capture(self) -> tuple[torch.cuda.CUDAGraph, Outputs]:
-        # Kernels compile and libraries allocate on first use, neither of which may happen during capture.
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(3):
-                self._advance_in_place()
-        torch.cuda.current_stream().wait_stream(stream)
-        graph = torch.cuda.CUDAGraph()
-        # If capture fails, `torch.cuda.graph` leaves its stream current. The outer block puts the caller's back.
-        with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            outputs = self._advance_in_place()
-        return graph, outputs
+        self.state = State.initial(self.network, 1)
 
 
-def _overwrite(target: tuple, source: tuple) -> None:
-    for old, new in zip(leaves(target), leaves(source), strict=True):
-        old.copy_(new, non_blocking=True)
+def step_input(seen: Observation) -> StepInput:
+    """On the host."""
+    fields = seen.candidates.points[None], seen.pose[None, None], np.full((1, 1), seen.time, np.float64)
+    return StepInput(*map(torch.from_numpy, (*fields, np.full((1, 1), seen.chain, np.int32))))
+
+
+def _quickest_on_cpu(network: Network) -> RunNetwork:
+    # A scan's time goes to maxima over neighbours, for which our kernel makes no copies and ONNX's operators do.
+    if network.settings.has_pyramid:
+        return LiveNetwork(network)
+    try:
+        from .compiled import OnnxSession
+
+        return GraphNetwork(OnnxSession(network))
+    except Exception as error:  # The exporter and the runtime each have their own kinds.
+        log.warning("The network runs in PyTorch, at about half the speed, as ONNX failed: %s", cause_of(error))
+        return LiveNetwork(network)

@@ -26,6 +26,12 @@ def is_writable(folder: Path) -> bool:
     return True
 
 
+def cache_folder() -> Path | None:
+    """This package's folder in the user's cache, or else in the private one. None if neither can be written."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's raises)
+    return folder if is_writable(folder := Path(home) / "fourd_perception") else private_folder()
+
+
 def private_folder(parents: Sequence[Path] = TEMPORARY_FOLDERS) -> Path | None:
     """A temporary folder that outlasts the process and that only this user can enter, or None if there can be none.
 

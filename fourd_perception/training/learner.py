@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from ..config import UNLABELLED_COLOUR, ModelConfig
 from ..datasets.records import frames_of
 from ..model.checkpoint import load_model
-from ..model.network import Network, State
+from ..model.network import Network
 from ..model.timeline import FrameFeatures
+from ..runtime.step import State, predict
 from ..types import UNLABELLED
 from .losses import action_loss, motion_loss, onset_loss, point_loss, point_overlap_loss
 from .recipe import Recipe
@@ -38,16 +39,17 @@ class Learner(nn.Module):
         """Each loss comes weighted; their sum is the total."""
         recipe, actions = self.recipe, batch["action"]
         labelled = slice(step % min(recipe.label_every, actions.numel()), None, recipe.label_every)
-        prediction, state = self.network(frames_of(batch), state, labelled)
+        prediction, state = predict(self.network, frames_of(batch), state, labelled)
+        points = prediction.points
 
         labels, moving, velocity = (batch[name].flatten(0, 1)[labelled] for name in ("label", "moving", "velocity"))
         speed = self.description.moving_speed
-        losses = {"motion": motion_loss(prediction.moving, prediction.velocity, moving, velocity, speed)}
+        losses = {"motion": motion_loss(points.moving, points.velocity, moving, velocity, speed)}
         if recipe.overlap_weight:
-            overlap = point_overlap_loss(prediction.point_class, prediction.moving, labels, moving)
+            overlap = point_overlap_loss(points.point_class, points.moving, labels, moving)
             losses["overlap"] = recipe.overlap_weight * overlap
-        if prediction.point_class.shape[-1]:
-            losses["point"] = recipe.point_weight * point_loss(prediction.point_class, labels, self.class_weights)
+        if points.point_class.shape[-1]:
+            losses["point"] = recipe.point_weight * point_loss(points.point_class, labels, self.class_weights)
         if recipe.clip_frames:
             # A clip is judged at its end. Its earlier frames still teach, and serve shorter clips.
             lateness = torch.linspace(0.1, 1, actions.shape[1], device=actions.device).square()
@@ -55,7 +57,7 @@ class Learner(nn.Module):
         elif "action_segmentation" in recipe.tasks:
             losses["action"] = action_loss(prediction.action, actions)
             losses["onset"] = onset_loss(prediction.onset, batch["onset"], actions)
-        if self.teacher:
+        if self.teacher and prediction.frames:
             shown = slice(recipe.teacher.streams)
             pictured = {name: values[shown] for name, values in batch.items()}
             losses |= self.teacher(
@@ -63,7 +65,7 @@ class Learner(nn.Module):
                 FrameFeatures(*(field[shown] for field in prediction.frames)),
                 self.network.timeline.transformer,
                 self.class_weights,
-                prediction.points,
+                points.features,
             )
         return losses, state
 

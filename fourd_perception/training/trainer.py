@@ -15,6 +15,7 @@ from ..datasets import Dataset
 from ..datasets.cache import pieces_of
 from ..datasets.records import to_tensors
 from ..ops.trees import leaves, map_tensors
+from ..runtime.step import State
 from ..types import IDLE
 from .learner import Learner
 from .losses import balancing_weights
@@ -45,7 +46,7 @@ class Trainer:
         self.average = AveragedModel(self.learner.network, multi_avg_fn=self._blend)
         maker = StreamMaker(clips, dataset, recipe, accelerator.process_index)
         self.batches = Batches(maker, recipe.streams, recipe.chunk)
-        self.initial_state = self.state = self.learner.network.initial_state(recipe.streams)
+        self.initial_state = self.state = State.initial(self.learner.network, recipe.streams)
 
     def advance(self, least_share: float = 0.0) -> dict[str, float]:
         """`least_share` hurries the schedule on, to keep to a time."""

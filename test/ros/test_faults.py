@@ -22,17 +22,17 @@ from fourd_perception.simulation.renderer import placed
 # The step fails in each of these ways once, part way through a stream.
 SABOTAGE = """
 import torch
-from fourd_perception.runtime.engine import Engine
+from fourd_perception.runtime.engine import CpuEngine
 WARM_UP = 4
-run, calls = Engine.run, []
+run, calls = CpuEngine.run, []
 def sabotaged(self, *arguments):
     calls.append(None)
     if len(calls) == WARM_UP + 10:
-        self.state.scene.motion.fill_(torch.nan)
+        self.state.network.scene.motion.numpy().fill(torch.nan)
     if len(calls) == WARM_UP + 20:
         raise torch.cuda.OutOfMemoryError("CUDA out of memory")
     return run(self, *arguments)
-Engine.run = sabotaged
+CpuEngine.run = sabotaged
 """
 
 # A stand-in GPU, which fails for good at a stream's tenth cloud.

@@ -10,6 +10,7 @@ from fourd_perception.datasets.records import to_tensors
 from fourd_perception.datasets.thumbnails import jitter
 from fourd_perception.model.blocks import TransformerLayer
 from fourd_perception.model.timeline import FRAME_WIDTH
+from fourd_perception.runtime.step import State
 from fourd_perception.training.learner import Learner
 from fourd_perception.training.streams import Batches, StreamMaker
 from fourd_perception.training.teacher.image_transformer import SlidingWindow, nearness_bias, temporal_gradient
@@ -38,7 +39,7 @@ def test_point_outputs_are_the_same_with_and_without_images(taught):
     seen, teacher = [], learner.eval().teacher
     learner.network.register_forward_hook(lambda module, inputs, outputs: seen.append(outputs[0]))
     for learner.teacher, images in [(teacher, batch["image"]), (teacher, 255 - batch["image"]), (None, None)]:
-        learner(batch | {"image": images}, learner.network.initial_state(2), 0)
+        learner(batch | {"image": images}, State.initial(learner.network, 2), 0)
     torch.testing.assert_close(seen[0], seen[1], atol=0, rtol=0)
     torch.testing.assert_close(seen[0], seen[2], atol=0, rtol=0)
 
@@ -46,7 +47,7 @@ def test_point_outputs_are_the_same_with_and_without_images(taught):
 @pytest.mark.parametrize("name", TEACHER_LOSSES)
 def test_each_teacher_loss_reaches_what_it_should(taught, name):
     learner, batch = taught
-    learner(batch, learner.network.initial_state(2), 0)[0][name].backward()
+    learner(batch, State.initial(learner.network, 2), 0)[0][name].backward()
     assert learner.teacher.branch.gradient_encoder.trunk.conv1.weight.grad.abs().sum() > 0
     gradient = learner.network.backbone.edge[0].weight.grad
     assert (gradient is not None and gradient.abs().sum() > 0) == (name not in ("contrast", "gradient_image"))

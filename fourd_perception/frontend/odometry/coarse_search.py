@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...ops.cloud import candidate_rows
+from ...ops.cloud import spread_rows
 from ...ops.jit import fast
 from .surfels import Surfels
 
@@ -29,10 +29,10 @@ def propose_motions(
     for turn in _likely_turns(ours, theirs, max_turn):
         motion = np.eye(4)
         motion[:2, :2] = [[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]
-        voters = ours[candidate_rows(len(ours), min(len(ours), VOTERS))]
+        voters = ours[spread_rows(len(ours), min(len(ours), VOTERS))]
         voters[:, :2] = voters[:, :2] @ motion[:2, :2].T
         voters[:, 3] += turn
-        for shift in _peaks(_vote(voters, theirs[candidate_rows(len(theirs), min(len(theirs), 4 * VOTERS))], reach)):
+        for shift in _peaks(_vote(voters, theirs[spread_rows(len(theirs), min(len(theirs), 4 * VOTERS))], reach)):
             motion[:2, 3] = shift * reach
             proposals.append(levelling.T @ motion @ levelling @ guess)
     return proposals

@@ -19,7 +19,7 @@ MIN_SHARED_VIEW = 0.15
 MAX_BLIND_S = 2.0  # for which a key frame that is wholly hidden is waited for
 DOUBT_BELOW, LOST_BELOW = 0.75, 0.45  # a registration's agreement, as a share of what is usual in this scene
 FIRST_AGREEMENT = 0.55  # what is taken as usual until it has been measured; foliage never agrees well
-COASTING_SPEED = 2.0  # m/s
+FAST_SPEED = 2.0  # m/s, above which the prior keeps all of the velocity
 RESTING_SPEED, REST_MEMORY_S = 0.03, 1.0  # m/s and rad/s; how long a place of rest stays a hypothesis
 EVIDENCE_TO_MOVE = 3.0
 MAX_DRAG = 0.12  # radians by which passers-by might turn the best fit
@@ -29,9 +29,9 @@ MAX_SPIN = 3.0  # radians a second that the wide search allows for
 
 class OdometrySettings(NamedTuple):
     icp: IcpSettings
-    coasting: float  # the share of its last velocity that a slow sensor is expected to keep
+    velocity_kept: float  # the share of its last velocity that the constant-velocity prior gives a slow sensor
     max_speed: float  # m/s that the wide search allows for
-    holds_still: bool  # whether staying put is preferred. A LiDAR's rings fit themselves best so, even when it moves.
+    prefers_rest: bool  # whether staying put is preferred. A LiDAR's rings fit themselves best so, even when it moves.
 
 
 class KeyFrame(NamedTuple):
@@ -117,9 +117,12 @@ class Odometry:
         return replace(self, key=self.key._replace(surfels=surfels))
 
     def _guess(self, time: float, settings: OdometrySettings) -> np.ndarray:
-        """Where the scene shows no motion, as in a tunnel, a fast sensor coasts on and a slow one comes to rest."""
-        fast = self.twist is not None and np.linalg.norm(self.twist[:3]) > COASTING_SPEED
-        return self.predict(time, 1 if fast else settings.coasting)
+        """The constant-velocity prior.
+
+        Where the scene shows no motion, as in a tunnel, a fast sensor keeps its velocity and a slow one comes to rest.
+        """
+        fast = self.twist is not None and np.linalg.norm(self.twist[:3]) > FAST_SPEED
+        return self.predict(time, 1 if fast else settings.velocity_kept)
 
     def _register(
         self, time: float, surfels: Surfels, guess: np.ndarray, level: np.ndarray, settings: OdometrySettings
@@ -132,7 +135,7 @@ class Odometry:
             return best, 0.0, False  # It shows another part of the scene, in which a search would find only echoes.
 
         # A vehicle may be at full speed from its first scan, and a street looks much the same a metre on.
-        speed_known = self.twist is not None or settings.max_speed < COASTING_SPEED
+        speed_known = self.twist is not None or settings.max_speed < FAST_SPEED
         agreement = _agreement(source, best)
         if not speed_known or agreement < DOUBT_BELOW * self.usual_agreement:
             extent = float(np.linalg.norm(surfels.points, axis=1).mean())
@@ -145,7 +148,7 @@ class Odometry:
 
         at_rest = inverse(self.rest_pose) @ self.key.pose
         turned = np.linalg.norm(twist_of(inverse(at_rest) @ best.transform)[3:])
-        if settings.holds_still and time - self.rest_time < REST_MEMORY_S and turned < MAX_DRAG:
+        if settings.prefers_rest and time - self.rest_time < REST_MEMORY_S and turned < MAX_DRAG:
             resting = register(source, surfels, at_rest, settings.icp, refine=False)
             if not _outweighs(source, best, resting):
                 return resting, max(agreement, _agreement(source, resting)), True

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ops.jit import fast
-from ...ops.kernels import cpu
+from ...ops.jit import compiled
+from ...ops.neighbours import nearest
 from ...ops.range_image import direction_cell, farthest_ranges
 from .surfels import Surfels
 
@@ -48,7 +48,7 @@ def register(
         for _ in range(MAX_ITERATIONS):
             points, normals, visibility = _moved(source.points, source.normals, transform, view, settings.view_cells)
             if unsearched > scale:  # Until the points have moved that far, their nearest neighbours hold.
-                matches, unsearched = cpu.nearest_rows(points, target.points), 0.0
+                matches, unsearched = nearest(points[None], target.points[None])[0, :, 0], 0.0
             system, fit, discord = _normal_equations(
                 points, normals, target.points, target.normals, matches, weights * (visibility == VISIBLE),
                 scale * ranges, size,
@@ -66,7 +66,7 @@ def register(
     return Registration(transform, fit, visibility, _information(system, inliers, discord, size))
 
 
-@fast
+@compiled
 def _moved(
     points: np.ndarray, normals: np.ndarray, transform: np.ndarray, view: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -86,7 +86,7 @@ def _moved(
     return moved, turned, visibility
 
 
-@fast
+@compiled
 def _normal_equations(
     points: np.ndarray, normals: np.ndarray, target_points: np.ndarray, target_normals: np.ndarray,
     matches: np.ndarray, weights: np.ndarray, scales: np.ndarray, size: float,
@@ -123,7 +123,7 @@ def _solve(system: np.ndarray) -> np.ndarray:
     return np.linalg.solve(hessian @ hessian + np.eye(6), hessian @ gradient)
 
 
-@fast
+@compiled
 def _step_transform(step: np.ndarray, size: float) -> np.ndarray:
     """The rigid transform of a step, by Cayley's map, which is a true rotation at any angle."""
     x, y, z = step[3] / (2 * size), step[4] / (2 * size), step[5] / (2 * size)

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ...ops.cloud import candidate_rows, subsample
-from ...ops.jit import fast
-from ..samplers.surface import scan_normals
+from ...ops.cloud import spread_rows, subsample
+from ...ops.jit import compiled
 
 DEPTH_POINTS = 16384  # of a camera's cloud that are read
 DEPTH_SURFELS = 640
@@ -27,14 +25,6 @@ class Surfels(NamedTuple):
         return self._replace(points=self.points @ rotation.T, normals=self.normals @ rotation.T)
 
 
-def scan_surfels(points: np.ndarray, ground: np.ndarray) -> Surfels:
-    """From an even sample of a levelled LiDAR scan, with the points that are ground marked."""
-    cloud = torch.from_numpy(np.ascontiguousarray(points))[None]
-    surface, weights, _ = scan_normals(cloud, torch.from_numpy(ground)[:, None])
-    normals = np.ascontiguousarray(surface[:, 3:].numpy())
-    return Surfels(cloud[0].numpy(), normals, weights[:, 0].numpy().astype(float), np.where(ground, 1.0, 0.6))
-
-
 def depth_surfels(points: np.ndarray) -> Surfels:
     """From a depth camera's (N, 3) cloud in optical axes, organised or not.
 
@@ -43,12 +33,12 @@ def depth_surfels(points: np.ndarray) -> Surfels:
     """
     patches = _fit_patches(*_summed_moments(subsample(points, DEPTH_POINTS)))
     if len(patches) > DEPTH_SURFELS:
-        patches = patches[candidate_rows(len(patches), DEPTH_SURFELS)]
+        patches = patches[spread_rows(len(patches), DEPTH_SURFELS)]
     centres, normals = patches[:, :3].astype(np.float32), patches[:, 3:6].astype(np.float32)
     return Surfels(centres, normals, patches[:, 6].copy(), np.ones(len(patches)))
 
 
-@fast
+@compiled
 def _summed_moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The moments of (u, v, inverse depth) in each cell of a grid over the image, and their summed-area table."""
     seen, count = np.empty((len(points), 3), np.float32), 0
@@ -78,7 +68,7 @@ def _summed_moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return cells, table
 
 
-@fast
+@compiled
 def _fit_window(table: np.ndarray, row: int, column: int, before: int, after: int) -> tuple[float, float, float, float]:
     """Least squares of inverse depth = a u + b v + c over a window of cells. Returns a, b, c and the variance."""
     r0, r1 = max(row - before, 0), min(row + after + 1, table.shape[0] - 1)
@@ -100,7 +90,7 @@ def _fit_window(table: np.ndarray, row: int, column: int, before: int, after: in
     return a, b, w - a * u - b * v, max(ww - a * uw - b * vw, 0.0) * count / (count - 3)
 
 
-@fast
+@compiled
 def _fit_patches(cells: np.ndarray, table: np.ndarray) -> np.ndarray:
     """(K, 7) points, normals and weights: one for each planar block of 3 by 3 cells, and one a cell elsewhere."""
     rows, columns = cells.shape[:2]
@@ -124,7 +114,7 @@ def _fit_patches(cells: np.ndarray, table: np.ndarray) -> np.ndarray:
     return patches[:count]
 
 
-@fast
+@compiled
 def _add_patch(patch: np.ndarray, cell: np.ndarray, plane: tuple[float, float, float, float], weight: float) -> bool:
     """Fill in the patch of the plane that lies in this cell, unless the cell is empty or sees it edge on."""
     if cell[0] == 0:

@@ -1,167 +1,169 @@
-"""Where in a room the point budget should go: on what has lately moved or, failing that, on a person-sized thing.
+"""The region of interest in a room: what has lately moved or, failing that, a thing of a person's size.
 
-It works on a few probes of a depth camera's cloud, levelled and in optical axes, and has no learned weights.
+It works on a subsample of a depth camera's cloud, levelled and in optical axes, and has no learned weights.
 """
 
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.ndimage import minimum_filter
 
-from ...ops.cloud import candidate_rows
-from ...ops.neighbours import connect, fit_planes, nearest
-from ...ops.rigid import homogeneous
-from .surface import FLAT_WEIGHT, large_planes, lies_on
+from ...input_config import InputConfig
+from ...ops.cloud import spread_rows, subsample
+from ...ops.jit import fast
+from ...ops.neighbours import connected_components, fit_planes, nearest
+from ...ops.rigid import homogeneous, transformed
+from ..planes import large_planes, plane_normals
+from .free_space import FreeSpace
 
-PROBES, POOL = 2048, 24576
-BINS, WIDEST = 192, 1.5  # of a depth picture, and the tangent of half its view
-NO_RETURN = 5.0  # metres that count as free where nothing within the view came back
-SNAPSHOT_EVERY_S = 0.25
-COOLING_S = 6.0
-RESTING_HEAT = 0.15  # of a person-sized thing that has not moved
-REACH = np.array([0.8, 1.7, 0.8], np.float32)  # metres from what moves, within which the rest of its body lies
-HALO = 0.14  # metres around the probes in focus, which takes in thin limbs and the floor at the feet
-FOCUS_ODDS = 4.0  # sampled points in focus for each outside it
+SALIENT = 0.05  # from which a point is in the region
+CHEST_WIDTH = 0.22  # metres, as a standard deviation. A chest is flat too, so a large plane must be wider.
+CARRY_OVER_M = 0.15  # within which a point inherits the saliency of the last frame's
+# A standing person's standard deviations in metres, each with its tolerance.
+PERSON_HEIGHT, PERSON_WIDTH = (0.46, 0.17), (0.15, 0.11)
 
 
-class _Snapshot(NamedTuple):
-    time: float
-    pose: np.ndarray  # of the camera itself
-    ranges: np.ndarray  # the least in and around each bin; 0 outside the view
+class RegionOfInterest:
+    """Follows one stream."""
 
+    def __init__(self, settings: InputConfig) -> None:
+        self._settings, self._planes = settings.saliency, settings.surface
+        self._free_space: deque[FreeSpace] = deque(maxlen=2)
+        # The last frame's salient points, in the stream's frame.
+        self._salient, self._saliency, self._time = np.empty((0, 3), np.float32), np.empty(0), 0.0
 
-class Focus:
-    def __init__(self) -> None:
-        self._snapshots: deque[_Snapshot] = deque(maxlen=2)
-        self._warm, self._heat, self._time = np.empty((0, 3)), np.empty(0), 0.0  # points in the stream's frame
-
-    def pick(
+    def draw(
         self, points: np.ndarray, count: int, to_camera: np.ndarray, pose: np.ndarray, time: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`count` rows, and their sampling weights. Every other row is drawn evenly, and the rest from the focus."""
-        rows, boost = candidate_rows(len(points), count), np.zeros(count, np.float32)
-        probes = points.take(candidate_rows(len(points), min(len(points), PROBES)), 0)
-        pool_rows = candidate_rows(len(points), POOL) if len(points) > POOL else np.arange(len(points))
+        """`count` rows, and their sampling weights. Every other row is drawn evenly, and the rest from the region."""
+        settings = self._settings
+        rows, weights = spread_rows(len(points), count), np.zeros(count, np.float32)
+        sparse = subsample(points, settings.points)
+        pool_rows = spread_rows(len(points), settings.pool) if len(points) > settings.pool else np.arange(len(points))
         pool = points.take(pool_rows, 0)
-        interest, flat = np.zeros(1), np.zeros(1)
-        if len(probes) >= 256:
-            interest, flat = self._interest(probes, probes @ to_camera[2], pose, time)
-        if not self._snapshots or time - self._snapshots[-1].time >= SNAPSHOT_EVERY_S:
-            self._snapshots.append(
-                _Snapshot(time, pose @ homogeneous(to_camera.T), _nearest_ranges(pool @ to_camera.T))
-            )
-        if not (chosen := interest > 0.05).any():
-            return rows, boost
+        saliency, flat = np.zeros(1), np.zeros(1)
+        if len(sparse) >= self._planes.ransac_points:
+            saliency, flat = self._update(sparse, sparse @ to_camera[2], pose, time)
+        if not self._free_space or time - self._free_space[-1].time >= settings.snapshot_every_s:
+            self._free_space.append(FreeSpace(pool @ to_camera.T, pose @ homogeneous(to_camera.T), time))
+        if not (salient := saliency > SALIENT).any():
+            return rows, weights
 
-        spread = _spread(probes[chosen], interest[chosen], pool)
-        within = np.flatnonzero(spread > 0.02)
+        dilated = self._dilate(sparse[salient], saliency[salient], pool)
+        within = np.flatnonzero(dilated > 0.02)
         if not len(within):
-            return rows, boost
-        drawn = within[candidate_rows(len(within), count // 2)]
-        rows[1::2], boost[1::2] = pool_rows[drawn], spread[drawn]
-        boost[::2] = _spread(probes[chosen], interest[chosen], points.take(rows[::2], 0))
-        elsewhere = (np.where(flat, FLAT_WEIGHT, 1) * ~chosen).mean()
-        return rows, boost * np.float32(np.clip(FOCUS_ODDS * elsewhere / spread.mean(), 2, 400))
+            return rows, weights
+        drawn = within[spread_rows(len(within), count // 2)]
+        rows[1::2], weights[1::2] = pool_rows[drawn], dilated[drawn]
+        weights[::2] = self._dilate(sparse[salient], saliency[salient], points.take(rows[::2], 0))
+        # Farthest point sampling shares its points out by weight times area.
+        outside = (np.where(flat, self._planes.plane_weight, 1) * ~salient).mean()
+        return rows, weights * np.float32(np.clip(settings.odds * outside / dilated.mean(), 2, 400))
 
     def covers(self, placed: np.ndarray) -> np.ndarray:
-        """Which of some points in the stream's frame lie in the focus, or have lately."""
-        if not len(self._warm):
+        """Which of some points in the stream's frame lie in the region, or have lately."""
+        if not len(self._salient):
             return np.zeros(len(placed), bool)
-        return _closest(placed, self._warm)[1] < HALO
+        return _closest(placed, self._salient)[1] < self._settings.dilation_m
 
-    def _interest(
-        self, probes: np.ndarray, depths: np.ndarray, pose: np.ndarray, time: float
+    def _update(
+        self, points: np.ndarray, depths: np.ndarray, pose: np.ndarray, time: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """From 0 to 1 for each probe, and whether it lies on a large plane."""
-        flat, around, body = _bodies(probes, depths)
-        placed = probes @ pose[:3, :3].T + pose[:3, 3]
-        changed = self._in_free_space(placed) & ~flat
-        changed &= changed[around].sum(1) >= 4  # Noise strikes single points.
-        heat = _near_centre(probes, body, changed) * (np.bincount(body, changed)[body] >= 2)
-        if len(self._warm):
-            index, gap = _closest(placed, self._warm)
-            heat = np.maximum(heat, self._heat[index] * (gap < 0.15) * np.exp((self._time - time) / COOLING_S))
-        heat = np.maximum(heat, RESTING_HEAT * _person_sized(probes, body)) * ~flat
-        self._warm, self._heat, self._time = placed[heat > 0.05], heat[heat > 0.05], time
-        return np.square(heat / max(heat.max(), RESTING_HEAT / 2)), flat
+        """Each point's saliency from 0 to 1, and whether it lies on a large plane."""
+        settings, placed = self._settings, transformed(pose, points)
+        neighbours = nearest(points[None], points[None], 8)[0]
+        flat = self._on_large_planes(points[None], neighbours[None])
+        body = connected_components(_links(points, depths, neighbours, flat))
+        changed = self._free_space[0].contains(placed) & ~flat if self._free_space else np.zeros(len(points), bool)
+        saliency = _body_saliency(points, neighbours, body, changed, settings.body_reach_m, settings.still_person)
+        if len(self._salient):
+            index, gap = _closest(placed, self._salient)
+            decay = np.exp((self._time - time) / settings.decay_s)
+            saliency = np.maximum(saliency, self._saliency[index] * (gap < CARRY_OVER_M) * decay)
+        saliency *= ~flat
+        self._salient, self._saliency, self._time = placed[saliency > SALIENT], saliency[saliency > SALIENT], time
+        return np.square(saliency / max(saliency.max(), settings.still_person / 2)), flat
 
-    def _in_free_space(self, placed: np.ndarray) -> np.ndarray:
-        """Which points stand where the sensor lately saw through. A surface that was merely hidden does not."""
-        if not self._snapshots:
-            return np.zeros(len(placed), bool)
-        _, pose, ranges = self._snapshots[0]
-        bins, lengths = _bins((placed - pose[:3, 3]) @ pose[:3, :3])
-        return ranges[bins] > lengths + 0.08 + 0.012 * lengths**2
+    def _on_large_planes(self, cloud: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        planes = large_planes(
+            cloud[:, spread_rows(cloud.shape[1], self._planes.ransac_points)], self._planes, CHEST_WIDTH
+        )
+        own = fit_planes(cloud, neighbours, -cloud)[0]
+        x, y, z = plane_normals(cloud, own, planes, self._planes.plane_tolerance_m)[0].T
+        return (x != 0) | (y != 0) | (z != 0)
 
-
-def _bodies(probes: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which probes lie on large planes, their neighbours, and the connected things that the rest make."""
-    cloud = torch.from_numpy(probes)[None]
-    around = nearest(cloud, cloud, 8)
-    planes = large_planes(cloud[:, candidate_rows(len(probes), 256)], least_width=0.22)  # A chest is flat too.
-    flat = lies_on(cloud, fit_planes(cloud, around, -cloud)[0], *planes)[0].any(-1).numpy()
-    rows = around[0].numpy()
-    offsets = probes[rows] - probes[:, None]
-    close = np.einsum("nki,nki->nk", offsets, offsets) < np.square(0.06 + 0.04 * depths[:, None])
-    links = np.where(close & ~flat[:, None] & ~flat[rows], rows, np.arange(len(probes))[:, None])
-    return flat, rows, connect(torch.from_numpy(links)).numpy()
+    def _dilate(self, sources: np.ndarray, saliency: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """For each of the points, the saliency of the nearest source, fading with distance."""
+        reach, dilated = self._settings.dilation_m, np.zeros(len(points), np.float32)
+        inside = _rows_within(points, sources.min(0) - 2 * reach, sources.max(0) + 2 * reach)
+        if len(inside):
+            index, gap = _closest(points.take(inside, 0), sources)
+            dilated[inside] = saliency[index] / (1 + np.square(gap / reach) ** 3)
+        return dilated
 
 
-def _means(values: np.ndarray, body: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(N, C) for each probe, the weighted mean over its body."""
-    sums = np.stack([np.bincount(body, column * weights) for column in values.T], 1)
-    return (sums / (np.bincount(body, weights)[:, None] + 1e-9))[body]
+@fast
+def _links(points: np.ndarray, depths: np.ndarray, neighbours: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """(N, K) the neighbours that belong to the same body. A point stands in for those that do not."""
+    links = np.empty_like(neighbours)
+    for i in range(len(points)):
+        for k in range(neighbours.shape[1]):
+            j, square = neighbours[i, k], 0.0
+            for axis in range(3):
+                square += (points[j, axis] - points[i, axis]) ** 2
+            links[i, k] = j if square < (0.06 + 0.04 * depths[i]) ** 2 and not flat[i] and not flat[j] else i
+    return links
 
 
-def _near_centre(probes: np.ndarray, body: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    offsets = (probes - _means(probes, body, weights)) / REACH
-    return np.exp(-(np.einsum("ni,ni->n", offsets, offsets) ** 3))
+@fast
+def _body_saliency(
+    points: np.ndarray, neighbours: np.ndarray, body: np.ndarray, changed: np.ndarray,
+    reach: tuple[float, float, float], still_person: float,
+) -> np.ndarray:  # fmt: skip
+    """High near the part of a connected body that has changed, and low all over a body of a person's size."""
+    # For each body: the count and summed coordinates of its changed points; and of all, with their squares.
+    moved, moments = np.zeros((len(points), 4)), np.zeros((len(points), 7))
+    for i, own in enumerate(body):
+        agreeing = 0
+        for j in neighbours[i]:
+            agreeing += changed[j]
+        counts = changed[i] and agreeing >= 4  # Noise strikes single points.
+        moved[own, 3], moments[own, 3] = moved[own, 3] + counts, moments[own, 3] + 1
+        for axis in range(3):
+            moved[own, axis] += counts * points[i, axis]
+            moments[own, axis] += points[i, axis]
+            moments[own, 4 + axis] += np.float64(points[i, axis]) ** 2
+
+    saliency, person, variance = np.zeros(len(points)), np.zeros(len(points)), np.empty(3)
+    for i, own in enumerate(body):
+        if own == i and moments[i, 3] > 1:  # A body is named by its first point.
+            for axis in range(3):
+                variance[axis] = max(moments[i, 4 + axis] / moments[i, 3] - (moments[i, axis] / moments[i, 3]) ** 2, 0)
+            misfit = ((np.sqrt(variance[1] + variance[2]) - PERSON_HEIGHT[0]) / PERSON_HEIGHT[1]) ** 4
+            misfit += ((np.sqrt(variance[0]) - PERSON_WIDTH[0]) / PERSON_WIDTH[1]) ** 4
+            person[i] = np.exp(-misfit) * (variance[1] > variance[2])
+        saliency[i] = still_person * person[own]
+        if moved[own, 3] >= 2:
+            square = 0.0
+            for axis in range(3):
+                square += ((points[i, axis] - moved[own, axis] / moved[own, 3]) / reach[axis]) ** 2
+            saliency[i] = max(saliency[i], np.exp(-(square**3)))
+    return saliency
 
 
-def _person_sized(probes: np.ndarray, body: np.ndarray) -> np.ndarray:
-    ones = np.ones(len(probes))
-    spread = _means(np.square(probes - _means(probes, body, ones)), body, ones)
-    across, upright = np.sqrt(spread[:, 0]), np.sqrt(spread[:, 1] + spread[:, 2])
-    return np.exp(-_fourth((upright - 0.46) / 0.17) - _fourth((across - 0.15) / 0.11)) * (spread[:, 1] > spread[:, 2])
-
-
-def _fourth(values: np.ndarray) -> np.ndarray:
-    return np.square(np.square(values))  # `** 4` is slow on negative numbers.
-
-
-def _spread(sources: np.ndarray, interest: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The interest of the nearest source, fading with distance."""
-    spread = np.zeros(len(points), np.float32)
-    inside = np.ones(len(points), bool)
-    for column, low, high in zip(points.T, sources.min(0) - 2 * HALO, sources.max(0) + 2 * HALO, strict=True):
-        inside &= (column > low) & (column < high)
-    if inside.any():
-        index, gap = _closest(points[inside], sources)
-        spread[inside] = interest[index] / (1 + (gap / HALO) ** 6)
-    return spread
+@fast
+def _rows_within(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    rows, count = np.empty(len(points), np.int64), 0
+    for i in range(len(points)):
+        inside = True
+        for axis in range(3):
+            inside &= (points[i, axis] > low[axis]) & (points[i, axis] < high[axis])
+        rows[count] = i
+        count += inside
+    return rows[:count]
 
 
 def _closest(queries: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    asked, cloud = (torch.from_numpy(array.astype(np.float32, copy=False))[None] for array in (queries, points))
-    index = nearest(asked, cloud)[0, :, 0].numpy()
-    offsets = queries - points[index]
+    """Each query's nearest point, and the distance to it."""
+    index = nearest(queries[None], points[None])[0, :, 0]
+    offsets = queries - points.take(index, 0)
     return index, np.sqrt(np.einsum("ni,ni->n", offsets, offsets))
-
-
-def _bins(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's place in the depth picture, and its depth."""
-    depth = points[:, 2].clip(1e-3)
-    column, row = ((points[:, axis] / depth + WIDEST) * (BINS / 2 / WIDEST) for axis in range(2))
-    return row.clip(0, BINS - 1).astype(np.int64) * BINS + column.clip(0, BINS - 1).astype(np.int64), depth
-
-
-def _nearest_ranges(points: np.ndarray) -> np.ndarray:
-    ranges, (bins, depth) = np.full(BINS * BINS, np.inf, np.float32), _bins(points)
-    np.minimum.at(ranges, bins, depth)
-    view = tuple(slice(cells.min(), cells.max() + 1) for cells in np.divmod(bins, BINS))
-    nearest_around = np.zeros((BINS, BINS), np.float32)
-    window = 3 if len(points) > 2 * PROBES else 5
-    nearest_around[view] = minimum_filter(ranges.reshape(BINS, BINS)[view], window, mode="constant")
-    return np.nan_to_num(nearest_around, posinf=NO_RETURN).ravel()

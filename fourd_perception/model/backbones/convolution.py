@@ -6,25 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from ...config import NetworkSettings
-from ...frontend.flow import residual_flow
-from ...frontend.history import Window
-from ...ops.neighbours import gather, nearest
-from ..blocks import in_cache_sized_parts, max_pool, mlp, squash
-from ..heads import PointHead, describe_velocity
+from ...frontend.patches import Patches
+from ...ops.neighbours import gather
+from ..blocks import channels_last, coordinates_first, in_cache_sized_parts, max_pool, mlp, squash
+from ..heads import PointHead, encode_velocity
 
-NEIGHBOURS = 12
-FLOW_NEIGHBOURS = 4
 EDGE_WIDTH = 32
 MOTION_WIDTH = 32
 
 
 class Tokens(NamedTuple):
-    position: Tensor  # (F, A, 3)
-    velocity: Tensor  # (F, A, 3)
+    """One for each of the A anchors of F frames."""
+
     geometry: Tensor  # (F, A, width)
     motion: Tensor  # (F, A, MOTION_WIDTH)
-    digest: Tensor  # (F, D, width): what later frames' windows read of this one
-    detail: tuple[Tensor, ...]  # each (F, ...): what the point head needs besides the tokens
+    to_cache: Tensor  # (F, D, width): what a token cache keeps of this frame
+    skips: tuple[Tensor, ...] = ()  # each (F, ...): finer features, for the point head
 
 
 class Backbone(nn.Module):
@@ -34,41 +31,32 @@ class Backbone(nn.Module):
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
-        self.anchors = settings.anchors
         self.edge = mlp(8, EDGE_WIDTH, EDGE_WIDTH)
         self.flow = mlp(4, MOTION_WIDTH, MOTION_WIDTH)
         self.across_time = nn.Linear((1 + len(settings.lags)) * EDGE_WIDTH + MOTION_WIDTH, settings.width)
         self.place = mlp(3, settings.width, settings.width)
-        self.digest_size = settings.anchors
+        self.cached_tokens = settings.anchors
 
-    def relate(self, features: Tensor, surface: Tensor) -> tuple[Tensor, Tensor]:
-        """(F, A, width) at the first A points of (F, S, 6) -> the tokens' geometry features, and the digest."""
+    def relate(self, features: Tensor, patches: Patches) -> tuple[Tensor, Tensor]:
+        """The anchors' (F, A, width) local features -> the tokens' geometry features, and those to cache."""
         raise NotImplementedError
 
-    def forward(self, window: Window) -> Tokens:
-        frames, depth = window.ages.shape
-        anchors = window.points[:, : self.anchors].contiguous()
-
+    def forward(self, patches: Patches, ages: Tensor) -> Tokens:
         # The same tube around each anchor, through the frame and each earlier one.
-        centres = anchors.repeat_interleave(depth, 0)
-        surfaces = window.surfaces.flatten(0, 1)
-        around = nearest(centres, surfaces[..., :3], NEIGHBOURS)
-        parts = in_cache_sized_parts(self._convolve, surfaces, centres, around, window.ages.flatten())
-        local = parts.unflatten(0, (frames, depth)).transpose(1, 2).flatten(2)
+        centres = patches.anchors[:, None].expand(-1, ages.shape[1], -1, -1)
+        slices = (field.flatten(0, 1) for field in (patches.surfaces, centres, patches.tubes, ages))
+        convolved = in_cache_sized_parts(self._convolve, *slices)
+        local = convolved.view(*ages.shape, -1, EDGE_WIDTH).transpose(1, 2).flatten(2)
 
-        flow = residual_flow(window.points, window.surfaces[:, 1]) / window.ages[:, 1, None, None].clamp_min(0.01)
-        velocity = gather(flow, around[::depth, :, :FLOW_NEIGHBOURS])
-        motion = max_pool(self.flow(describe_velocity(velocity)))
+        motion = max_pool(self.flow(channels_last(encode_velocity(coordinates_first(patches.tube_flow)))))
+        geometry = self.across_time(torch.cat([local, motion], -1)) + self.place(squash(patches.anchors / 2, 8))
+        geometry, to_cache = self.relate(geometry, patches)
+        return Tokens(geometry, motion, to_cache)
 
-        geometry = self.across_time(torch.cat([local, motion], -1)) + self.place(squash(anchors / 2, 8))
-        geometry, digest = self.relate(geometry, window.surfaces[:, 0])
-        return Tokens(anchors, velocity.mean(2), geometry, motion, digest, (window.surfaces[:, 0], flow))
-
-    def _convolve(self, surfaces: Tensor, centres: Tensor, around: Tensor, ages: Tensor) -> Tensor:
-        patch = gather(surfaces, around).movedim(-1, 0).contiguous()  # (6, F, A, K): long rows vectorise
-        offsets = 1.5 * (patch[:3] - centres.movedim(-1, 0)[..., None])
-        length = offsets.square().sum(0, keepdim=True)
-        taming = torch.rsqrt(1 + length / 25)
-        age = (3 * ages).clamp_max(2)[:, None, None].expand_as(length)
-        edges = torch.cat([offsets * taming, length.sqrt() * taming, patch[3:], age])
-        return max_pool(self.edge(edges.flatten(1).T).unflatten(0, around.shape))
+    def _convolve(self, surfaces: Tensor, centres: Tensor, tubes: Tensor, ages: Tensor) -> Tensor:
+        """An MLP over each neighbour's offset, distance, normal and age, then max-pooling: (F, A, EDGE_WIDTH)."""
+        patch = coordinates_first(gather(surfaces, tubes))  # (6, F, A, K)
+        offsets = squash(1.5 * (patch[:3] - coordinates_first(centres)[..., None]), 5, dim=0)
+        distance = (offsets * offsets).sum(0, keepdim=True).sqrt()
+        age = (3 * ages).clamp_max(2)[:, None, None].expand_as(distance)
+        return max_pool(self.edge(channels_last(torch.cat([offsets, distance, patch[3:], age]))))

@@ -36,14 +36,14 @@ def kernel_cases() -> dict[str, Case]:
     queries = torch.randn(2, 500, 3, generator=generator)
     weights = torch.rand(2, 2048, generator=generator) + 0.5
     patches = torch.cat([normalize(cloud, dim=-1), weights[..., None]], -1)
-    around = neighbours.nearest(queries, cloud, 10)
+    near = neighbours.nearest(queries, cloud, 10)
     slab = cloud * torch.tensor([1, 1, 0.05])
     return {
         "farthest points": Case(neighbours.farthest_points, (cloud, weights, 32)),
         "nearest": Case(neighbours.nearest, (queries, cloud, 10)),
         "nearest surface": Case(neighbours.nearest_surface, (queries, cloud, patches)),
-        "fit planes": Case(_normals, (slab, around, torch.ones_like(queries))),
-        "gather max": Case(neighbours.gather_max, (cloud, around)),
+        "fit planes": Case(_normals, (slab, near, torch.ones_like(queries))),
+        "gather max": Case(neighbours.gather_max, (cloud, near)),
         "matrix product": Case(torch.bmm, (queries.mT / 500, queries)),
     }
 
@@ -55,5 +55,5 @@ def check_kernels(device: torch.device) -> None:
             raise ValueError(f"its kernel for {name} gives only {share:.0%} of the CPU's answers")
 
 
-def _normals(cloud: Tensor, around: Tensor, towards: Tensor) -> Tensor:
-    return neighbours.fit_planes(cloud, around, towards)[0]
+def _normals(cloud: Tensor, near: Tensor, towards: Tensor) -> Tensor:
+    return neighbours.fit_planes(cloud, near, towards)[0]

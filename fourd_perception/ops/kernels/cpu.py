@@ -1,4 +1,4 @@
-"""The kernels in numba. Loops are branch-free over contiguous rows, so that LLVM vectorises them."""
+"""The kernels in numba, on NumPy arrays. Loops are branch-free over contiguous rows, so that LLVM vectorises them."""
 
 from typing import Any
 
@@ -6,65 +6,76 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..dispatch import call_on_host
 from ..jit import fast
-from . import PLANE_ROUNDS, PLANE_THICKNESS, SMALL_CLOUD, cpu_search, index_bits
+from ..parallel import SharedJobs
+from . import PLANE_ROUNDS, PLANE_THICKNESS, SMALL_CLOUD, index_bits
+from .cpu_search import SearchTree
 
 INDEX_BITS = index_bits(SMALL_CLOUD)
 FEW_POINTS = 768  # Up to here, trying every point is quicker than sorting them.
+LANES = 64  # queries that are compared with one point at a time
 
 
-def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
-    return torch.from_numpy(_farthest(_array(points.mT), _array(weights), count))
+def farthest_points(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    return _farthest(_columns(points), weights, count)
 
 
-def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None) -> Tensor:
-    return torch.from_numpy(
-        _nearest(_array(queries), _array(points), count, None if patches is None else _array(patches))
-    )
-
-
-def nearest_rows(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """For each of the (Q, 3) queries, the row of the nearest of the (N, 3) points. Both are float32 arrays."""
-    return _nearest(np.ascontiguousarray(queries)[None], np.ascontiguousarray(points)[None], 1, None)[0, :, 0]
-
-
-def _nearest(queries: np.ndarray, points: np.ndarray, count: int, patches: np.ndarray | None) -> np.ndarray:
+def nearest(queries: np.ndarray, points: np.ndarray, count: int, patches: np.ndarray | None) -> np.ndarray:
     if patches is None and points.shape[1] <= FEW_POINTS:
-        return _nearest_of_few(queries, np.ascontiguousarray(points.transpose(0, 2, 1)), count)
-    planes = np.empty((len(points), 0, 4), np.float32) if patches is None else patches
-    return cpu_search.nearest(queries, points, planes, count, index_bits(points.shape[1]))
+        return _nearest_one(queries, points) if count == 1 else _nearest_of_few(queries, _columns(points), count)
+    found = np.empty((*queries.shape[:2], count), np.int64)
+    for item, cloud in enumerate(points):
+        tree = SearchTree(cloud, None if patches is None else patches[item])
+        SharedJobs(tree.jobs(queries[item], found[item])).finish()
+    return found
 
 
-def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
-    normals, roughness = _fit_planes(_array(cloud), _array(around), _array(towards))
-    return torch.from_numpy(normals), torch.from_numpy(roughness)
+def gather_max(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    return _gather_max(values, neighbours, False)[0]
 
 
-def gather_max(values: Tensor, around: Tensor) -> Tensor:
-    if values.requires_grad:
-        return _GatherMax.apply(values, around)
-    return torch.from_numpy(_gather_max(_array(values), _array(around), False)[0])
+class GatherMax(torch.autograd.Function):
+    """`gather_max`, with its gradient."""
 
-
-class _GatherMax(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, values: Tensor, around: Tensor) -> Tensor:
-        peaks, context.sources = _gather_max(_array(values.detach()), _array(around), True)
+    def forward(context: Any, values: Tensor, neighbours: Tensor) -> Tensor:
+        peaks, context.sources = call_on_host(_gather_max, values.detach(), neighbours, True)
         context.size = values.shape[1]
-        return torch.from_numpy(peaks)
+        return peaks
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return torch.from_numpy(_scatter(_array(gradient), context.sources, context.size)), None
+        return call_on_host(_scatter, gradient, context.sources, context.size), None
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy())
+def _columns(points: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(points.transpose(0, 2, 1))
 
 
 @fast
 def _key(score: float, index: int) -> np.uint32:
     return np.uint32((np.float32(score).view(np.int32) & ~INDEX_BITS) | index)
+
+
+@fast
+def _nearest_one(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+    batch, total, _ = queries.shape
+    found, best = np.empty((batch, total, 1), np.int64), np.empty(LANES, np.uint32)
+    xs, ys, zs = np.empty(LANES, np.float32), np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    for b in range(batch):
+        for start in range(0, total, LANES):
+            for i in range(LANES):
+                row = min(start + i, total - 1)
+                xs[i], ys[i], zs[i], best[i] = queries[b, row, 0], queries[b, row, 1], queries[b, row, 2], 0xFFFFFFFF
+            for j in range(points.shape[1]):
+                x, y, z = points[b, j, 0], points[b, j, 1], points[b, j, 2]
+                for i in range(LANES):
+                    dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
+                    best[i] = min(best[i], _key(dx * dx + dy * dy + dz * dz, j))
+            for i in range(min(LANES, total - start)):
+                found[b, start + i, 0] = best[i] & INDEX_BITS
+    return found
 
 
 @fast
@@ -109,16 +120,16 @@ def _farthest(columns: np.ndarray, weights: np.ndarray, count: int) -> np.ndarra
 
 
 @fast
-def _fit_planes(cloud: np.ndarray, around: np.ndarray, towards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    batch, total, count = around.shape
+def fit_planes(cloud: np.ndarray, neighbours: np.ndarray, towards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    batch, total, count = neighbours.shape
     normals, roughness = np.empty((batch, total, 3), np.float32), np.empty((batch, total), np.float32)
     for b in range(batch):
         points = cloud[b]
         for q in range(total):
             mx = my = mz = xx = xy = xz = yy = yz = zz = 0.0
-            for row in around[b, q]:
+            for row in neighbours[b, q]:
                 mx, my, mz = mx + points[row, 0], my + points[row, 1], mz + points[row, 2]
-            for row in around[b, q]:
+            for row in neighbours[b, q]:
                 x, y, z = points[row, 0] - mx / count, points[row, 1] - my / count, points[row, 2] - mz / count
                 xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
             scale = 1 / max(xx + yy + zz, 1e-12)
@@ -137,8 +148,29 @@ def _fit_planes(cloud: np.ndarray, around: np.ndarray, towards: np.ndarray) -> t
 
 
 @fast
-def _gather_max(values: np.ndarray, around: np.ndarray, traced: bool) -> tuple[np.ndarray, np.ndarray]:
-    (batch, total, count), width = around.shape, values.shape[2]
+def connected_components(links: np.ndarray) -> np.ndarray:
+    """By union-find with path halving. The lower of two roots is kept, so a parent never follows its child."""
+    parent = np.arange(len(links))
+    for i in range(len(links)):
+        for k in range(links.shape[1]):
+            ours, theirs = _root(parent, i), _root(parent, links[i, k])
+            parent[max(ours, theirs)] = min(ours, theirs)
+    for i in range(len(links)):
+        parent[i] = parent[parent[i]]
+    return parent
+
+
+@fast
+def _root(parent: np.ndarray, node: int) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+@fast
+def _gather_max(values: np.ndarray, neighbours: np.ndarray, traced: bool) -> tuple[np.ndarray, np.ndarray]:
+    (batch, total, count), width = neighbours.shape, values.shape[2]
     peaks = np.empty((batch, total, width), np.float32)
     sources = np.empty((batch, total if traced else 0, width), np.int32)
     peak, source = np.empty(width, np.float32), np.zeros(width, np.int32)
@@ -147,7 +179,7 @@ def _gather_max(values: np.ndarray, around: np.ndarray, traced: bool) -> tuple[n
             for c in range(width):
                 peak[c] = -1e30
             for k in range(count):
-                row = np.uint64(around[b, q, k])
+                row = np.uint64(neighbours[b, q, k])
                 for c in range(width):
                     value = values[b, row, c]
                     source[c] = np.int32(row) if value > peak[c] else source[c]

@@ -1,39 +1,55 @@
 """Exact neighbour search on a CPU: tiles of nearby queries visit blocks of nearby points, nearest first."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from ..jit import fast
-from . import OFF_PLANE_COST
+from . import OFF_PLANE_COST, index_bits
 
 TILE, BLOCK = 32, 16
+QUERIES_IN_A_JOB, MAX_JOBS = 2048, 24
 DIGIT_BITS = 10
 UNSEEN = np.int32(0x7FFFFFFF)
 
 
-@fast
-def nearest(queries: np.ndarray, points: np.ndarray, patches: np.ndarray, count: int, index_bits: int) -> np.ndarray:
-    """(B, Q, 3), (B, N, 3) -> (B, Q, count). `patches` is (B, N, 4), or (B, 0, 4) to go by distance alone."""
-    found = np.empty((len(queries), queries.shape[1], count), np.int64)
-    for item in range(len(queries)):
-        order = np.arange(queries.shape[1]) if _in_runs(queries[item], points[item]) else z_order(queries[item])
-        _search(queries[item], points[item], patches[item], index_bits, order, found[item])
-    return found
+class SearchTree:
+    """(N, 3) points in Morton order, with the bounding box of each block. `patches` are as for `nearest_surface`."""
+
+    def __init__(self, points: np.ndarray, patches: np.ndarray | None = None) -> None:
+        self._points, self._rows = points, morton_order(points)
+        self._blocks = _build(points, np.empty((0, 4), np.float32) if patches is None else patches, self._rows)
+
+    def jobs(self, queries: np.ndarray, found: np.ndarray) -> list[Callable[[], None]]:
+        """Independent jobs that together fill (Q, count) `found` with the neighbours of the (Q, 3) queries."""
+        if queries.shape == self._points.shape and np.shares_memory(queries, self._points):
+            order = self._rows
+        elif len(queries) >= 8 * len(self._points) and _in_runs(queries):
+            order = np.arange(len(queries))
+        else:
+            order = morton_order(queries)
+        size = max(QUERIES_IN_A_JOB, len(queries) // (MAX_JOBS * TILE) * TILE)
+        search = partial(_search, queries, self._rows, *self._blocks, index_bits(len(self._points)), found)
+        return [partial(search, order[start : start + size]) for start in range(0, len(queries), size)]
 
 
 @fast
-def _in_runs(queries: np.ndarray, points: np.ndarray) -> bool:
+def _in_runs(queries: np.ndarray) -> bool:
     """Whether neighbours come one after another already, as an image's pixels do, so that sorting would not pay."""
-    if len(queries) < 8 * len(points):
-        return False
-    near, probes = 0, np.arange(0, len(queries) - TILE, len(queries) // 64 + 1)
-    for i in probes:
-        near += np.abs(queries[i] - queries[i + TILE // 2]).sum() < 0.15 * np.abs(queries[i]).sum()
-    return near > 0.7 * len(probes)
+    near = tried = 0
+    for i in range(0, len(queries) - TILE, len(queries) // 64 + 1):
+        step = reach = 0.0
+        for axis in range(3):
+            step += abs(queries[i, axis] - queries[i + TILE // 2, axis])
+            reach += abs(queries[i, axis])
+        near, tried = near + (step < 0.15 * reach), tried + 1
+    return near > 0.7 * tried
 
 
 @fast
-def z_order(points: np.ndarray) -> np.ndarray:
-    """The rows of (N, 3) points along a space-filling curve, by radix sort."""
+def morton_order(points: np.ndarray) -> np.ndarray:
+    """The rows of (N, 3) points along the Morton curve, by radix sort."""
     low, high = points[0].copy(), points[0].copy()
     for i in range(len(points)):
         for axis in range(3):
@@ -62,10 +78,8 @@ def z_order(points: np.ndarray) -> np.ndarray:
 
 
 @fast
-def _search(
-    queries: np.ndarray, points: np.ndarray, patches: np.ndarray, index_bits: int, order: np.ndarray, found: np.ndarray
-) -> None:
-    rows, count, mask = z_order(points), found.shape[1], np.int32(index_bits)
+def _build(points: np.ndarray, patches: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """(N, 7) sorted points, scaled normals and weights; and each block's two corners and least weight."""
     blocks = -(-len(points) // BLOCK)
     low, high = np.full((3, blocks), 1e30, np.float32), np.full((3, blocks), -1e30, np.float32)
     cloud, lightest = np.zeros((len(points), 7), np.float32), np.full(blocks, 1e30, np.float32)
@@ -76,12 +90,21 @@ def _search(
             cloud[j, 3 + axis] = patches[row, axis] * np.sqrt(OFF_PLANE_COST) if len(patches) else 0
         cloud[j, 6] = patches[row, 3] if len(patches) else 1
         lightest[j // BLOCK] = min(lightest[j // BLOCK], cloud[j, 6])
+    return cloud, low, high, lightest
 
+
+@fast
+def _search(
+    queries: np.ndarray, rows: np.ndarray, cloud: np.ndarray, low: np.ndarray, high: np.ndarray, lightest: np.ndarray,
+    index_mask: int, found: np.ndarray, order: np.ndarray,
+) -> None:  # fmt: skip
+    """Find the neighbours of the queries in `order`."""
+    count, mask, blocks = found.shape[1], np.int32(index_mask), len(lightest)
     xs, ys, zs = np.empty(TILE, np.float32), np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     best, keys, gaps = np.empty(count * TILE, np.int32), np.empty(TILE, np.int32), np.empty(blocks, np.int32)
-    for start in range(0, len(queries), TILE):
+    for start in range(0, len(order), TILE):
         for i in range(TILE):
-            row = order[min(start + i, len(queries) - 1)]
+            row = order[min(start + i, len(order) - 1)]
             xs[i], ys[i], zs[i] = queries[row, 0], queries[row, 1], queries[row, 2]
         x0, x1, y0, y1, z0, z1 = xs[0], xs[0], ys[0], ys[0], zs[0], zs[0]
         for i in range(TILE):
@@ -104,7 +127,7 @@ def _search(
                 wanted |= _key(gap, mask, 0) <= best[(count - 1) * TILE + i]
             if not wanted:
                 continue
-            for j in range(b * BLOCK, min((b + 1) * BLOCK, len(points))):
+            for j in range(b * BLOCK, min((b + 1) * BLOCK, len(cloud))):
                 x, y, z, nx, ny, nz = cloud[j, 0], cloud[j, 1], cloud[j, 2], cloud[j, 3], cloud[j, 4], cloud[j, 5]
                 weight, row, better = cloud[j, 6], rows[j], False
                 for i in range(TILE):
@@ -119,7 +142,7 @@ def _search(
             bound = np.int32(0)
             for i in range(TILE):
                 bound = max(bound, best[(count - 1) * TILE + i])
-        for i in range(min(TILE, len(queries) - start)):
+        for i in range(min(TILE, len(order) - start)):
             for rank in range(count):
                 found[order[start + i], rank] = best[rank * TILE + i] & mask
 

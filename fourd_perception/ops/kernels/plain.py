@@ -7,6 +7,7 @@ from torch.nn.functional import embedding_bag, normalize
 from . import OFF_PLANE_COST, PLANE_ROUNDS, PLANE_THICKNESS, index_bits
 
 PAIRS_AT_ONCE = 1 << 24
+COMPONENT_ROUNDS = 6
 
 
 def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
@@ -30,8 +31,8 @@ def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None)
     return torch.cat(found, 1)
 
 
-def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
-    patch = cloud.flatten(0, 1)[flat_rows(cloud, around)]
+def fit_planes(cloud: Tensor, neighbours: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
+    patch = gather(cloud, neighbours)
     patch = patch - patch.mean(2, keepdim=True)
     spread = patch.mT @ patch
     spread = spread / spread.diagonal(0, -2, -1).sum(-1).clamp_min(1e-12)[..., None, None]
@@ -45,9 +46,28 @@ def fit_planes(cloud: Tensor, around: Tensor, towards: Tensor) -> tuple[Tensor, 
     return normals, (spread * normals[..., None] * normals[..., None, :]).sum((-1, -2))
 
 
-def gather_max(values: Tensor, around: Tensor) -> Tensor:
-    peaks = embedding_bag(flat_rows(values, around).flatten(0, 1), values.flatten(0, 1), mode="max")
-    return peaks.unflatten(0, around.shape[:2])
+def gather_max(values: Tensor, neighbours: Tensor) -> Tensor:
+    if torch.jit.is_tracing():  # ONNX has `embedding_bag` only as a slow loop.
+        return gather(values, neighbours).amax(2)
+    peaks = embedding_bag(flat_rows(values, neighbours).flatten(0, 1), values.flatten(0, 1), mode="max")
+    return peaks.unflatten(0, neighbours.shape[:2])
+
+
+def connected_components(links: Tensor) -> Tensor:
+    """By hooking and pointer jumping (Shiloach and Vishkin). A chain of over 2^rounds links may stay in pieces."""
+    group, targets = torch.arange(len(links), device=links.device), links.T.flatten()
+    for _ in range(COMPONENT_ROUNDS):
+        ours, theirs = group.repeat(links.shape[1]), group[targets]
+        # Hook the roots both ways, as links need not be mutual, then halve the paths to them.
+        hooked = group.scatter_reduce(0, ours, theirs, "amin").scatter_reduce_(0, theirs, ours, "amin")
+        group = hooked[hooked[group]]
+    return group
+
+
+def gather(values: Tensor, indices: Tensor) -> Tensor:
+    """Each cloud's rows at its indices: (B, N, C), (B, ...) -> (B, ..., C)."""
+    rows = flat_rows(values, indices).flatten()
+    return values.flatten(0, 1).index_select(0, rows).view(*indices.shape, values.shape[-1])
 
 
 def flat_rows(values: Tensor, indices: Tensor) -> Tensor:

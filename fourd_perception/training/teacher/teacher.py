@@ -48,7 +48,7 @@ class Teacher(nn.Module):
         settings, project = self.settings, self.project
         images, pixels = jitter(batch["image"], batch["pixel"].float())
         features = self.branch(images, batch["time"])
-        summaries = image_rows(shared, points.traced, features.fused + self.modality, batch["time"])
+        summaries = image_rows(shared, points.averaged, features.fused + self.modality, batch["time"])
 
         losses = {}
         if (batch["action"] >= 0).any():
