@@ -14,7 +14,6 @@ from fourd_perception.datasets import open_dataset
 from fourd_perception.datasets.cache import Preparer
 from fourd_perception.datasets.settings import DataSettings
 from fourd_perception.evaluation.batched import score_streams
-from fourd_perception.evaluation.evaluate import clear_memory_every_frame
 from fourd_perception.evaluation.playback import play
 from fourd_perception.evaluation.summary import summarise
 from fourd_perception.simulation import tabletop
@@ -140,7 +139,7 @@ def test_clearing_the_memory_changes_all_but_the_first_frame(untrained, frames):
     description, network = untrained()
     perceiver = Perceiver(description, network, "cpu")
     before = [perceiver.step(frame.points, frame.stamp_ns).action_scores for frame in frames[:3]]
-    clear_memory_every_frame(network)
+    network.keeps_scene = False
     perceiver.reset()
     after = [perceiver.step(frame.points, frame.stamp_ns).action_scores for frame in frames[:3]]
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [True, False, False]

@@ -133,7 +133,7 @@ def test_a_changed_reader_or_file_gives_a_new_cache_for_the_same_run(recipe, msr
     package = shutil.copytree(revision.PACKAGE / "training", tmp_path / "package/training").parent
     monkeypatch.setattr(revision, "PACKAGE", package)
     datasets = [open_dataset(settings.data, data) for _ in range(2)]
-    for changed in (package / "training/datasets/msr.py", data / "a01_s01_e01_skeleton3D.txt"):
+    for changed in (package / "datasets/msr.py", data / "a01_s01_e01_skeleton3D.txt"):
         changed.write_text(changed.read_text() + "\n")
         datasets.append(open_dataset(settings.data, data))
     folders = [settings.preparer(own).cached(tmp_path / "cache", slice(1))[0].parent for own in datasets]
@@ -150,7 +150,7 @@ def test_state_is_carried_between_chunks_and_cleared_between_streams(recipe, cac
     for _ in range(9):
         trainer.advance()
         played.append(trainer.batches.positions[0][1])
-        assert int((trainer.state.history.time[0] >= 0).sum()) == min(32, played[-1])
+        assert int((trainer.state.geometry.history.time[0] >= 0).sum()) == min(32, played[-1])
     assert played.count(30) > 1 < played.count(60)
 
 
