@@ -1,0 +1,212 @@
+"""What a person may do next. Each function returns a longer timeline to try, or None if it found no way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..humans import RATE, Motion, hold, join, layer
+from ..renderer import placed
+from .floor import arc_lengths
+from .mesh import direction, heading_of, transform, wrapped
+from .performer import LOW, SEATED, UPRIGHT, Performer
+from .pieces import Patch
+
+
+def stroll(person: Performer, action: str = "walk") -> Motion | None:
+    """Walk or run to a place in view, often by way of others, and now and then waving."""
+    rng = person.stage.rng
+    start = person.motion.root[-1, :2] if person.motion else person.pick_spot()
+    route = np.empty((0, 2))
+    for _ in range(3 if action == "run" else rng.integers(1, 4)):
+        goal = person.pick_spot(near=8)
+        if start is None or goal is None or (leg := person.route_to(goal, start)) is None or len(leg) < 8:
+            continue
+        if not len(route) or abs(wrapped(heading_of(leg[5] - leg[0]) - heading_of(route[-1] - route[-6]))) < 2.1:
+            route, start = np.vstack([route, leg]), goal
+    if not len(route) or arc_lengths(route)[-1] < (2.2 if action == "run" else 0.8):
+        return None
+    if person.motion is None:
+        person.stage.routes.append(route)
+    plan = person.travel(route, action)
+    if plan and action == "walk" and not person.load and len(plan) - person.frame > 3.5 * RATE and rng.random() < 0.08:
+        return layer(plan, person.sample("wave", start="standing"), len(plan) - int(3 * RATE))
+    return plan
+
+
+def accompany(person: Performer) -> Motion | None:
+    """Begin the episode walking beside or behind somebody, or towards them."""
+    stage, rng = person.stage, person.stage.rng
+    if not stage.routes:
+        return None
+    route = stage.routes[-1][:: rng.choice([1, 1, -1])] + rng.uniform(0.55, 0.9) * direction(rng.uniform(0, 2 * np.pi))
+    if stage.floor.clearance(route[[0, -1]]).min() < 0.22:
+        return None
+    own = stage.floor.route(route[0], route[-1], stage.routes[-1][::3])
+    return None if own is None else person.travel(own)
+
+
+def pass_out_of_view(person: Performer) -> Motion | None:
+    """Leave; or, at the episode's beginning, be about to enter."""
+    stage, time = person.stage, person.frame / RATE + 3 * bool(person.motion)
+    near = person.motion.root[-1, :2] if person.motion else person.pick_spot()
+    if near is None:
+        return None
+    spots = stage.rng.choice(stage.spots, 100)
+    hidden = [
+        stage.sight.share_seen(spots + shift, UPRIGHT, time) == 0 for shift in 0.35 * direction(np.arange(3) * 2.1)
+    ]
+    spots = spots[np.all(hidden, 0)]
+    if not len(spots):
+        return None
+    outside = spots[np.linalg.norm(spots - near, axis=1).argmin()]
+    route = person.route_to(outside) if person.motion else person.route_to(near, outside)
+    plan = None if route is None else person.travel(route)
+    if plan is None or person.motion:
+        return plan
+    waiting = hold(plan[:1], stage.rng.uniform(0.1, 0.4 * stage.traffic.frames / RATE + 0.1), stage.rng)
+    return join(waiting, plan, align=False)
+
+
+def on_the_floor(person: Performer, action: str, start: str = "standing", **wishes: str | float) -> Motion | None:
+    """Do something that needs only open floor: here if it fits and is seen, and otherwise somewhere near."""
+    stage, rng = person.stage, person.stage.rng
+    clip = person.sample(action, start=start, support="floor", **wishes)
+    joints = clip[np.linspace(0, len(clip) - 1, 8).astype(int)].joints()
+    heights = LOW if joints[..., 2].max(1).min() < 0.7 else UPRIGHT if start == "standing" else SEATED
+
+    def suits(spot: np.ndarray, heading: float) -> bool:
+        there = transform(placed((*spot, 0), heading), joints)
+        seen = stage.sight.sees(there[[0, -1]], (person.frame + len(clip) / 2) / RATE).mean(1).min()
+        return person.fits(there) and seen > (0.85 if stage.in_full_view else 0.25)
+
+    if person.motion and rng.random() < 0.85:
+        here, heading = person.motion.root[-1, :2], person.motion[-1:].headings[0]
+        for turn in (0, *rng.uniform(-np.pi, np.pi, 3)):
+            if suits(here, heading + turn):
+                return join(
+                    person.facing(person.motion, heading + turn), clip.placed(heading + turn, here), align=False
+                )
+    for _ in range(4):
+        spot = person.pick_spot(heights, 0.45 if heights is LOW else 0.26, near=2.5)
+        route = person.route_to(spot) if person.motion and spot is not None else None
+        if spot is None or (person.motion and route is None):
+            continue
+        arriving = rng.uniform(-np.pi, np.pi) if route is None else float(heading_of(route[-1] - route[-4:][0]))
+        towards_camera = float(heading_of(stage.sight.position(person.frame / RATE) - spot)) + rng.normal(0, 0.4)
+        first = (
+            towards_camera if action in ("wave", "clap") and (stage.in_full_view or rng.random() < 0.3) else arriving
+        )
+        for heading in (first, *rng.uniform(-np.pi, np.pi, 3)):
+            if suits(spot, heading):
+                if action == "fall" and route is not None and heading == arriving and len(route) > 15:
+                    return _tripping(person, route, clip)
+                return person.arrive_for(clip.placed(heading, spot), route)
+    return None
+
+
+def _tripping(person: Performer, route: np.ndarray, fall: Motion) -> Motion | None:
+    """Fall in mid-stride, a little before the route's end."""
+    plan = person.travel(route)
+    assert plan
+    remaining = np.linalg.norm(plan.root[:, :2] - route[-1], axis=1)
+    plan = plan[: max(person.frame + 1, int(np.flatnonzero(remaining > 0.35).max(initial=0)))]
+    joined = join(plan, fall, fade=0.3)
+    return joined if person.fits(joined[len(plan) :: 5].joints()) else None
+
+
+def join_group(person: Performer) -> Motion | None:
+    """Stand close to where somebody else is or will be, and face them."""
+    stage, rng = person.stage, person.stage.rng
+    others = [key.motion for key in stage.traffic.courses if isinstance(key, Performer) and key is not person]
+    if not others or (other := others[rng.integers(len(others))]) is None:
+        return None
+    centre, bearing = other.root[-1, :2], other[-1:].headings[0] + rng.normal(0, 1.0)
+    spot = centre + rng.uniform(0.5, 1.1) * direction(bearing)
+    if stage.floor.clearance(spot) < 0.22 or not person.appeal(spot[None], UPRIGHT, 5).any():
+        return None
+    heading = bearing + np.pi + rng.normal(0, 0.4) if rng.random() < 0.75 else other[-1:].headings[0]
+    clip = person.sample("idle", start="standing", seconds=rng.uniform(1.5, 4))
+    return person.arrive_for(clip.placed(heading, spot))
+
+
+def approach_camera(person: Performer) -> Motion | None:
+    """Stand right before the camera, as one does to use a robot."""
+    stage, rng = person.stage, person.stage.rng
+    time = person.frame / RATE + 2 * bool(person.motion)
+    bearings = rng.uniform(0, 2 * np.pi, 30)
+    spots = stage.sight.position(time) + rng.uniform(0.55, 1.3, (30, 1)) * direction(bearings)
+    seen = stage.sight.share_seen(spots, (0.2, 0.6, 1.0, 1.3, 1.6), time) > 0
+    if not len(usable := np.flatnonzero(seen & (stage.floor.clearance(spots) > 0.24))):
+        return None
+    clip = person.sample("idle", start="standing", seconds=rng.uniform(0.5, 1.5))
+    return person.arrive_for(clip.placed(bearings[usable[0]] + np.pi + rng.normal(0, 1), spots[usable[0]]))
+
+
+def take_seat(person: Performer, seated: bool = False) -> Motion | None:
+    """Go and sit down; or begin `seated`, which a chair drawn up to a desk also allows."""
+    stage, rng = person.stage, person.stage.rng
+    seats = [seat for seat in stage.seats if seated or _is_open(person, seat.point(seat.depth / 2, 0), seat.heading)]
+    if (seat := _choose(person, seats, SEATED)) is None:
+        return None
+    hips = seat.point(seat.depth / 2 - min(seat.depth - 0.14, (0.32 if seated else 0.24) * person.body.scale), 0)
+    ahead = stage.floor.height(seat.point(seat.depth / 2 + np.array([0.15, 0.3]), 0)).max()
+    if not seated:
+        clip = person.sample("sit_down", start="standing", support="seat", height=seat.height)
+    elif ahead > 1.2:
+        return None
+    else:
+        style = "desk" if ahead > 0.65 and rng.random() < 0.6 else None
+        clip = person.sample("idle", support="seat", height=seat.height, style=style, seconds=rng.uniform(0.5, 3))
+    return person.arrive_for(clip.supported_at(hips, seat.heading + rng.normal(0, 0.08)))
+
+
+def go_to_bed(person: Performer, lying: bool = False) -> Motion | None:
+    """Go and lie down on a bed or a sofa, or begin `lying` there."""
+    rng = person.stage.rng
+    if (bed := _choose(person, person.stage.beds, (0.8, 0.95))) is None:
+        return None
+    sides = [s for s in (-1, 1) if _is_open(person, bed.point(0, s * bed.width / 2), bed.heading + s * np.pi / 2)]
+    if not sides and not lying:
+        return None
+    side = rng.choice(sides or [-1, 1])
+    if lying:
+        clip = person.sample("idle", support="bed", height=bed.height, seconds=rng.uniform(0.5, 3))
+    else:
+        clip = person.sample("lie_down", start="standing", support="bed", height=bed.height)
+    assert clip.support
+    if clip.support.edge * side < 0:
+        clip = clip.mirrored()
+    assert clip.support
+    hips = bed.point(0, side * max(bed.width / 2 - (abs(clip.support.edge) or 0.42 * person.body.scale), -0.02))
+    return person.arrive_for(clip.supported_at(hips, bed.heading + rng.normal(0, 0.04)))
+
+
+def carry_on(person: Performer, action: str) -> Motion | None:
+    """Do something from the present pose and place: get up, say, or wave from a chair."""
+    motion = person.motion
+    assert motion
+    clip = person.stage.library.sample(person.stage.rng, action, after=motion)
+    if not motion.supported[-1]:
+        possible = person.fits(clip[::5].joints())
+    else:
+        possible = clip.supported[-1] or _is_open(person, clip.root[-1, :2], clip.headings[-1])
+    if not possible:
+        return None
+    plan = join(motion, clip, align=False)
+    return plan if clip.supported[-1] else replace(plan, support=None)
+
+
+def _choose(person: Performer, places: list[Patch], heights: tuple[float, ...]) -> Patch | None:
+    if not places:
+        return None
+    centres = np.array([place.centre for place in places])
+    weights = person.appeal(centres, heights, 3.5) * (
+        person.stage.traffic.room_at(person, centres, person.frame) > 0.45
+    )
+    return places[person.stage.rng.choice(len(places), p=weights / weights.sum())] if weights.any() else None
+
+
+def _is_open(person: Performer, edge: np.ndarray, heading: float) -> bool:
+    """Whether one can stand just beyond this edge of a seat or a bed, and walk away."""
+    floor, beyond = person.stage.floor, edge + np.outer([0.2, 0.32], direction(heading))
+    return not floor.height(beyond).any() and floor.way_to(beyond[0]) is not None

@@ -1,0 +1,170 @@
+"""Plans what everybody does: whoever runs out of plans first chooses their next activity, until the episode ends."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ..humans import RATE, Body, Motion, hold
+from . import activities
+from .activities import carry_on, go_to_bed, on_the_floor, stroll, take_seat
+from .performer import Performer, Stage
+from .settings import Role
+
+Activity = Callable[[Performer], Motion | None]
+Menu = dict[str, float]  # the odds of each activity
+
+ACTIVITIES: dict[str, Activity] = {
+    "walk": stroll,
+    "run": partial(stroll, action="run"),
+    "jog": partial(on_the_floor, action="run", style="on_the_spot"),
+    "shuffle": partial(on_the_floor, action="walk", style="shuffle"),
+    "accompany": activities.accompany,
+    "pass_out_of_view": activities.pass_out_of_view,
+    "join_group": activities.join_group,
+    "approach_camera": activities.approach_camera,
+    "sit_down": take_seat,
+    "sit_on_floor": partial(on_the_floor, action="sit_down"),
+    "lie_down": partial(on_the_floor, action="lie_down"),
+    "go_to_bed": go_to_bed,
+    **{name: partial(on_the_floor, action=name) for name in ("pick_up", "reach", "wave", "clap", "fall", "other")},
+    # Only to begin with:
+    "sitting": partial(take_seat, seated=True),
+    "in_bed": partial(go_to_bed, lying=True),
+    "sitting_on_floor": partial(on_the_floor, action="idle", start="sitting", seconds=1.5),
+    **{
+        name: partial(on_the_floor, action="idle", start=name, seconds=1.5)
+        for name in ("standing", "crouching", "lying")
+    },
+}
+AT_REST: Menu = {
+    "standing": 3,
+    "join_group": 2,
+    "approach_camera": 1.5,
+    "sitting": 10,
+    "in_bed": 14,
+    "lying": 0.8,
+    "crouching": 0.5,
+    "sitting_on_floor": 0.5,
+}
+ON_FOOT: Menu = {"walk": 5, "pass_out_of_view": 1.5, "join_group": 1, "approach_camera": 0.7, "run": 0.9}
+BUSY: Menu = {
+    "walk": 0.5, "run": 2.5, "jog": 0.4, "shuffle": 0.3, "pass_out_of_view": 0.2, "join_group": 0.6, "sit_down": 11,
+    "sit_on_floor": 0.7, "lie_down": 1.5, "go_to_bed": 14, "pick_up": 2.6, "reach": 1.7, "wave": 1.0, "clap": 1.1,
+    "fall": 4.2, "other": 1.8, "approach_camera": 0.7,
+}  # fmt: skip
+# For those who are not on their feet, the odds of each action.
+FROM_POSTURE: dict[str, Menu] = {
+    "sitting": {
+        "stand_up": 3.5,
+        "wave": 1,
+        "clap": 1,
+        "reach": 1,
+        "other": 1,
+        "pick_up": 0.3,
+        "fall": 0.2,
+        "lie_down": 0.3,
+    },
+    "crouching": {"stand_up": 4, "other": 1, "wave": 0.2, "reach": 0.3, "lie_down": 0.3},
+    "lying": {"stand_up": 3, "wave": 0.3, "other": 0.3},
+}
+LOADS = {"box": 3, "bag": 3, "cup": 2, "tray": 2, "push": 3}
+TRIES = 8
+
+
+class NoRoomError(Exception):
+    """A scripted cast cannot play its parts on this stage."""
+
+
+def improvise(stage: Stage, bodies: Sequence[Body]) -> list[Performer]:
+    """A random cast. Somebody for whom there is no place is left out."""
+    rng, cast = stage.rng, []
+    # Some rooms are quiet and some are thoroughfares.
+    odds = rng.dirichlet([0.35, 0.9, 2.8])
+    for body in bodies:
+        manner = rng.choice(["still", "on_foot", "busy"], p=odds)
+        load = _draw(LOADS, rng) if manner == "on_foot" and rng.random() < 0.45 else None
+        person = Performer(stage, body, load)
+        opening = {
+            "still": AT_REST,
+            "on_foot": {**ON_FOOT, "accompany": 4, "pass_out_of_view": 3},
+            "busy": {**BUSY, **{name: 0.55 * odds for name, odds in AT_REST.items()}},
+        }[manner]
+        if any(_attempt(person, ACTIVITIES[_draw(opening, rng)], opening=True) for _ in range(4 * TRIES)):
+            cast.append((person, manner))
+    while waiting := [(person, manner) for person, manner in cast if person.frame < stage.traffic.frames]:
+        _improvise_next(*min(waiting, key=lambda entry: entry[0].frame))
+    return [person for person, _ in cast]
+
+
+def _improvise_next(person: Performer, manner: str) -> None:
+    rng, posture = person.stage.rng, person.posture
+    assert person.motion
+    if manner == "still":
+        return _rest(person, rng.uniform(3, 8))
+    if rng.random() < (0.2 if posture == "standing" else 0.45):
+        _rest(person, min(0.3 + rng.exponential(0.8 if posture == "standing" else 1.5), 8))
+    for _ in range(2 if posture == "lying" else TRIES):  # What does not fit where they lie seldom fits on a later try.
+        if person.frame >= person.stage.traffic.frames:
+            return None
+        if person.posture in FROM_POSTURE:
+            activity: Activity = partial(carry_on, action=_draw(FROM_POSTURE[person.posture], rng))
+        elif person.load:
+            activity = ACTIVITIES[_draw({"walk": 5, "pass_out_of_view": 1, "join_group": 1}, rng)]
+        else:
+            activity = ACTIVITIES[_draw(ON_FOOT if manner == "on_foot" else BUSY, rng)]
+        if _attempt(person, activity):
+            return None
+    return _rest(person, rng.uniform(0.5, 1.5))
+
+
+def follow_script(stage: Stage, bodies: Sequence[Body], roles: Sequence[Role]) -> list[Performer]:
+    """Everybody does their role's actions in order, and then rests or begins again."""
+    cast = {Performer(stage, body): role for body, role in zip(bodies, roles, strict=True)}
+    to_do = {person: list(role.actions) for person, role in cast.items()}
+    for person, role in cast.items():
+        if not any(_attempt(person, ACTIVITIES[role.posture]) for _ in range(2 * TRIES)):
+            raise NoRoomError(f"no place to begin {role.posture}")
+        if role.wait_s > person.frame / RATE:
+            _rest(person, role.wait_s - person.frame / RATE)
+    while waiting := [person for person in cast if person.frame < stage.traffic.frames]:
+        person = min(waiting, key=lambda person: person.frame)
+        if not to_do[person] and cast[person].repeats:
+            to_do[person] = list(cast[person].actions)
+        action = to_do[person].pop(0) if to_do[person] else "idle"
+        if action != "idle":
+            standing = person.posture == "standing" and action in ACTIVITIES
+            activity = ACTIVITIES[action] if standing else partial(carry_on, action=action)
+            if not any(_attempt(person, activity) for _ in range(4 * TRIES)):
+                raise NoRoomError(f"no way to {action} while {person.posture}")
+        _rest(person, 2.0 if action == "idle" else 0.5)
+    return list(cast)
+
+
+def _attempt(person: Performer, activity: Activity, opening: bool = False) -> bool:
+    try:
+        plan = activity(person)
+    except LookupError as error:
+        if type(error) is not LookupError:  # The library's way to say that it has no such clip; not an IndexError.
+            raise
+        return False
+    if plan is None or len(plan) <= person.frame:
+        return False
+    if opening and person.stage.rng.random() < 0.6:  # A camera is switched on in the middle of things.
+        plan = plan[person.stage.rng.integers(min(len(plan) // 2 + 1, int(1.5 * RATE))) :]
+    return person.commit(plan)
+
+
+def _rest(person: Performer, seconds: float) -> None:
+    """Stay idle, in a new pose if there is room for it."""
+    stage, motion = person.stage, person.motion
+    assert motion
+    clip = stage.library.sample(stage.rng, "idle", after=motion, seconds=seconds)
+    at_a_table = motion.supported[-1] and stage.floor.height(clip[-1:].joints()[0, :, :2]).all()
+    strays = np.linalg.norm(clip.root[:, :2] - motion.root[-1, :2], axis=1).max() > 0.12
+    person.wait(hold(motion, seconds, stage.rng) if at_a_table or strays else clip)
+
+
+def _draw(menu: dict[str, float] | dict[str, int], rng: np.random.Generator) -> str:
+    odds = np.array(list(menu.values()), float)
+    return list(menu)[rng.choice(len(odds), p=odds / odds.sum())]
