@@ -163,7 +163,8 @@ def take_seat(person: Performer, seated: bool = False) -> Motion | None:
 def go_to_bed(person: Performer, lying: bool = False) -> Motion | None:
     """Go and lie down on a bed or a sofa, or begin `lying` there."""
     rng = person.stage.rng
-    if (bed := _choose(person, person.stage.beds, (0.8, 0.95))) is None:
+    beds = [bed for bed in person.stage.beds if bed.depth > 0.9 * person.body.height]
+    if (bed := _choose(person, beds, (0.8, 0.95))) is None:
         return None
     sides = [s for s in (-1, 1) if _is_open(person, bed.point(0, s * bed.width / 2), bed.heading + s * np.pi / 2)]
     if not sides and not lying:
@@ -177,7 +178,8 @@ def go_to_bed(person: Performer, lying: bool = False) -> Motion | None:
     if clip.support.edge * side < 0:
         clip = clip.mirrored()
     assert clip.support
-    hips = bed.point(0, side * max(bed.width / 2 - (abs(clip.support.edge) or 0.42 * person.body.scale), -0.02))
+    from_edge = abs(clip.support.edge) or 0.42 * person.body.scale
+    hips = bed.point(min(0, bed.depth / 2 - 0.9 * person.body.scale), side * max(bed.width / 2 - from_edge, -0.02))
     return person.arrive_for(clip.supported_at(hips, bed.heading + rng.normal(0, 0.04)))
 
 

@@ -164,8 +164,8 @@ def _add_window(shell: Shell, opening: Patch, sill: float, paint: Finish, rng: n
 def _add_structure(shell: Shell, length: float, width: float, paint: Finish, rng: np.random.Generator) -> None:
     """Pillars, partitions and steps on the floor; beams, ducts and lamps overhead."""
     height, standing = shell.height, []
-    if width > 4.5 and rng.random() < 0.45:
-        side, spacing = rng.uniform([0.2, 3], [0.65, 6])
+    if width > 5.5 and rng.random() < 0.35:
+        side, spacing = rng.uniform([0.2, 3.5], [0.65, 7])
         pillar = (
             cylinder(side / 2, height, (0, 0, 0), paint, 14)
             if rng.random() < 0.5

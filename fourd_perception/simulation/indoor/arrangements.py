@@ -30,15 +30,20 @@ def desk_island(catalogue: Catalogue) -> list[Piece]:
     ]
 
 
-def desk_rows(catalogue: Catalogue) -> list[Piece]:
-    """A classroom's, with or without computers."""
+def desk_rows(catalogue: Catalogue, length: float, width: float) -> list[list[Piece]]:
+    """Like desks with their chairs, in rows across a floor of this size, with an aisle and a clear front."""
     rng = catalogue.rng
-    desk, chair = catalogue.make("desk" if rng.random() < 0.5 else "table"), catalogue.make("chair")
-    pitch, computers, pieces = desk.outline.depth + rng.uniform(1.0, 1.5), rng.random() < 0.35, []
-    for row, column in np.ndindex(rng.integers(1, 4), rng.integers(1, 3)):
-        place = workstation(catalogue, desk, chair) if computers else [desk, *_chairs_along(chair, desk.outline, rng)]
-        pieces += [piece.at(row * pitch, column * desk.outline.width) for piece in place]
-    return pieces
+    desk = catalogue.make("desk" if rng.random() < 0.5 else "table")
+    chair, computers = catalogue.make("chair" if rng.random() < 0.7 else "office_chair"), rng.random() < 0.4
+    pitch = desk.outline.depth + rng.uniform(1.25, 1.9), desk.outline.width + rng.choice([0.02, 0.02, 0.8])
+    aisle, places = rng.uniform(0.2, 0.8) * width, []
+    for x in np.arange(rng.uniform(1.2, 3), length - 1.2, pitch[0]):
+        for y in np.arange(desk.outline.width / 2 + rng.choice([0.2, 1.0]), width, pitch[1]):
+            if abs(y - aisle) > desk.outline.width / 2 + 0.4:
+                chairs = _chairs_along(chair, desk.outline, rng)
+                place = workstation(catalogue, desk, chair) if computers else [desk, *chairs]
+                places.append([piece.at(x, y) for piece in place])
+    return places
 
 
 def dining_set(catalogue: Catalogue) -> list[Piece]:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..humans import RATE, Body, Motion, hold
+from ..humans import RATE, Body, Motion, hold, join
 from . import activities
 from .activities import carry_on, go_to_bed, on_the_floor, stroll, take_seat
 from .performer import Performer, Stage
@@ -42,21 +42,21 @@ AT_REST: Menu = {
     "join_group": 2,
     "approach_camera": 1.5,
     "sitting": 10,
-    "in_bed": 14,
+    "in_bed": 24,
     "lying": 0.8,
     "crouching": 0.5,
     "sitting_on_floor": 0.5,
 }
 ON_FOOT: Menu = {"walk": 5, "pass_out_of_view": 1.5, "join_group": 1, "approach_camera": 0.7, "run": 0.9}
 BUSY: Menu = {
-    "walk": 0.5, "run": 2.5, "jog": 0.4, "shuffle": 0.3, "pass_out_of_view": 0.2, "join_group": 0.6, "sit_down": 11,
-    "sit_on_floor": 0.7, "lie_down": 1.5, "go_to_bed": 14, "pick_up": 2.6, "reach": 1.7, "wave": 1.0, "clap": 1.1,
-    "fall": 4.2, "other": 1.8, "approach_camera": 0.7,
+    "walk": 1.0, "run": 3.5, "jog": 0.4, "shuffle": 0.3, "pass_out_of_view": 0.2, "join_group": 0.6, "sit_down": 11,
+    "sit_on_floor": 0.7, "lie_down": 2, "go_to_bed": 24, "pick_up": 2.2, "reach": 1.4, "wave": 1.0, "clap": 1.3,
+    "fall": 6, "other": 1.8, "approach_camera": 0.7,
 }  # fmt: skip
 # For those who are not on their feet, the odds of each action.
 FROM_POSTURE: dict[str, Menu] = {
     "sitting": {
-        "stand_up": 3.5,
+        "stand_up": 3,
         "wave": 1,
         "clap": 1,
         "reach": 1,
@@ -80,7 +80,7 @@ def improvise(stage: Stage, bodies: Sequence[Body]) -> list[Performer]:
     """A random cast. Somebody for whom there is no place is left out."""
     rng, cast = stage.rng, []
     # Some rooms are quiet and some are thoroughfares.
-    odds = rng.dirichlet([0.35, 0.9, 2.8])
+    odds = rng.dirichlet([0.3, 1.2, 2.8])
     for body in bodies:
         manner = rng.choice(["still", "on_foot", "busy"], p=odds)
         load = _draw(LOADS, rng) if manner == "on_foot" and rng.random() < 0.45 else None
@@ -91,7 +91,8 @@ def improvise(stage: Stage, bodies: Sequence[Body]) -> list[Performer]:
             "busy": {**BUSY, **{name: 0.55 * odds for name, odds in AT_REST.items()}},
         }[manner]
         if any(_attempt(person, ACTIVITIES[_draw(opening, rng)], opening=True) for _ in range(4 * TRIES)):
-            cast.append((person, manner))
+            asleep = person.posture == "lying" and person.motion and person.motion.support and rng.random() < 0.6
+            cast.append((person, "still" if asleep else manner))
     while waiting := [(person, manner) for person, manner in cast if person.frame < stage.traffic.frames]:
         _improvise_next(*min(waiting, key=lambda entry: entry[0].frame))
     return [person for person, _ in cast]
@@ -150,9 +151,15 @@ def _attempt(person: Performer, activity: Activity, opening: bool = False) -> bo
         return False
     if plan is None or len(plan) <= person.frame:
         return False
-    if opening and person.stage.rng.random() < 0.6:  # A camera is switched on in the middle of things.
-        plan = plan[person.stage.rng.integers(min(len(plan) // 2 + 1, int(1.5 * RATE))) :]
-    return person.commit(plan)
+    return person.commit(_entered_at_random(plan, person.stage.rng) if opening else plan)
+
+
+def _entered_at_random(plan: Motion, rng: np.random.Generator) -> Motion:
+    """A camera is switched on at no particular moment: in the middle of an action, or a little before it."""
+    on_the_move = np.linalg.norm(plan.root[-1, :2] - plan.root[0, :2]) > 1.5
+    if rng.random() < (0.8 if on_the_move else 0.3):
+        return plan[rng.integers(min(len(plan) // 2 + 1, int(1.5 * RATE))) :]
+    return join(hold(plan[:1], rng.uniform(0.1, 1.2), rng), plan, align=False)
 
 
 def _rest(person: Performer, seconds: float) -> None:

@@ -1,8 +1,7 @@
 """Furnished rooms of several types, each laid out by rejection sampling and then cluttered."""
 
-from collections.abc import Callable
+import itertools
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,71 +9,13 @@ from ..renderer import placed
 from . import arrangements
 from .architecture import Shell, build_shell
 from .catalogue import Catalogue
-from .clutter import coat, curtain, heap
+from .clutter import coat, heap
 from .floor import Floor
 from .mesh import Mesh, merge
 from .pieces import Patch, Piece
+from .room_types import ARRANGEMENTS, CENTREPIECES, EVERYWHERE_BY_WALLS, EVERYWHERE_FREE, ROOM_TYPES, RoomKind
 
-RoomKind = Literal["living_room", "bedroom", "kitchen", "office", "classroom", "corridor", "ward", "lab", "hall"]
 TRIES = 20
-
-
-class RoomType(NamedTuple):
-    length: tuple[float, float]
-    width: tuple[float, float]
-    height: tuple[float, float]
-    by_walls: dict[str, float]  # how many of each arrangement or thing, for every 10 m of wall
-    free_standing: dict[str, float]  # the same, for every 20 square metres
-
-
-ROOM_TYPES: dict[RoomKind, RoomType] = {
-    "living_room": RoomType((4, 9), (3.2, 6.5), (2.3, 3.1),
-        {"lounge": 0.85, "media_unit": 0.4, "shelves": 0.6, "cabinet": 0.6, "armchair": 0.4},
-        {"dining_set": 0.4, "lounge": 0.2, "armchair": 0.3, "chair": 0.5}),
-    "bedroom": RoomType((3.8, 6.5), (3.2, 5), (2.2, 2.9),
-        {"bedside": 0.8, "cabinet": 0.9, "workstation": 0.3, "shelves": 0.3, "armchair": 0.3},
-        {"chair": 0.6, "heap": 0.6}),
-    "kitchen": RoomType((3.5, 8), (2.8, 6), (2.3, 3),
-        {"counter": 1.1, "cabinet": 0.9, "shelves": 0.3, "chair": 0.5}, {"dining_set": 0.9, "chair": 0.4}),
-    "office": RoomType((4.5, 13), (3.2, 9), (2.5, 3.4),
-        {"workstation": 1.2, "shelves": 0.7, "cabinet": 0.7, "sofa": 0.15},
-        {"desk_island": 0.35, "workstation": 0.3, "dining_set": 0.2, "office_chair": 0.6}),
-    "classroom": RoomType((7, 13), (5, 9), (2.7, 3.8),
-        {"workstation": 0.5, "cabinet": 0.5, "shelves": 0.3, "chair_row": 0.2}, {"desk_rows": 1.4, "chair": 0.3}),
-    "corridor": RoomType((8, 24), (1.6, 3.6), (2.3, 3.4),
-        {"bench": 0.15, "chair_row": 0.15, "cabinet": 0.25, "trolley": 0.1, "wheelchair": 0.05}, {}),
-    "ward": RoomType((4.5, 11), (3.6, 7), (2.6, 3.2),
-        {"ward_bed": 1.0, "cabinet": 0.4, "chair": 0.6, "armchair": 0.2},
-        {"trolley": 0.4, "apparatus": 0.5, "wheelchair": 0.3, "screen_curtain": 0.5, "chair": 0.3}),
-    "lab": RoomType((5.5, 13), (4, 9), (2.6, 4.2),
-        {"counter": 0.7, "workstation": 0.7, "shelves": 0.8, "cabinet": 0.5},
-        {"table": 0.4, "apparatus": 0.8, "trolley": 0.3, "office_chair": 0.7, "shelves": 0.2}),
-    "hall": RoomType((10, 19), (7, 13), (3, 7),
-        {"bench": 0.3, "lounge": 0.15, "chair_row": 0.3, "counter": 0.1, "shelves": 0.2},
-        {"dining_set": 0.3, "chair_row": 0.15, "sofa": 0.06, "shelves": 0.06}),
-}  # fmt: skip
-ARRANGEMENTS: dict[str, Callable[[Catalogue], list[Piece]]] = {
-    "workstation": arrangements.workstation,
-    "desk_island": arrangements.desk_island,
-    "desk_rows": arrangements.desk_rows,
-    "dining_set": arrangements.dining_set,
-    "chair_row": arrangements.chair_row,
-    "lounge": arrangements.lounge,
-    "media_unit": arrangements.media_unit,
-    "bedside": arrangements.bedside,
-    "ward_bed": arrangements.ward_bed,
-    "screen_curtain": lambda catalogue: [Piece(curtain(catalogue.rng.uniform(0.4, 2.2), 0.3, 2.4, catalogue.rng))],
-}
-CENTREPIECES = ("desk_rows", "desk_island", "dining_set")  # They are placed first, while there is room.
-EVERYWHERE_BY_WALLS = {"chair": 0.35, "plant": 0.35, "lamp": 0.2, "coats": 0.35, "floor_thing": 1.1}
-EVERYWHERE_FREE = {
-    "floor_thing": 0.5,
-    "plant": 0.1,
-    "coats": 0.12,
-    "heap": 0.15,
-    "soft_thing": 0.3,
-    "sleeping_pet": 0.08,
-}
 
 
 @dataclass
@@ -94,6 +35,8 @@ def furnished_room(kind: RoomKind, catalogue: Catalogue) -> Room:
     length, width, height = (rng.uniform(*limits) for limits in plan[:3])
     shell = build_shell(length, width, height, rng)
     fullness, mess = rng.uniform(0.5, 1.3), rng.uniform(0.3, 1.7) * (0.5 if kind in ("corridor", "hall") else 1)
+    if rng.random() < plan.rows:
+        _fill_with_rows(shell, catalogue, length, width)
     walls, area = (length + width) / 5, length * width / 20
     for counts, scale, by_wall in (
         ({name: count for name, count in plan.free_standing.items() if name in CENTREPIECES}, area * fullness, False),
@@ -117,6 +60,13 @@ def furnished_room(kind: RoomKind, catalogue: Catalogue) -> Room:
     meshes = [piece.mesh.moved(piece.pose) for piece in shell.pieces]
     instances = np.repeat(np.arange(len(meshes), dtype=np.int32), [len(mesh.faces) for mesh in meshes])
     return Room(shell, merge(meshes), instances, Floor(shell.obstacles), seats, beds)
+
+
+def _fill_with_rows(shell: Shell, catalogue: Catalogue, length: float, width: float) -> None:
+    places = arrangements.desk_rows(catalogue, length, width)
+    vacant = [place for place in places if all(shell.reserved.is_vacant(piece.footprint) for piece in place)]
+    for piece in itertools.chain(*vacant):
+        shell.add(piece, blocks=piece.pose[2, 3] == 0)
 
 
 def _place(shell: Shell, pieces: list[Piece], by_wall: bool, rng: np.random.Generator) -> bool:
@@ -162,7 +112,8 @@ def _strew(shell: Shell, catalogue: Catalogue, mess: float) -> tuple[list[Patch]
                     0.38,
                     rng.uniform(0, 6.3),
                 )
-        if piece.beds and rng.random() < 0.25:
+        spared = bool(piece.beds) and rng.random() < 0.7  # Most beds are left free to lie on.
+        if piece.beds and not spared and rng.random() < 0.7:
             bed = piece.beds[0].moved(piece.pose)
             put(
                 heap(rng, bed.depth * rng.uniform(0.5, 0.9), min(0.9, bed.width)),
@@ -171,7 +122,7 @@ def _strew(shell: Shell, catalogue: Catalogue, mess: float) -> tuple[list[Patch]
                 bed.heading + rng.normal(0, 0.15),
             )
             continue
-        vacant, spared = [], bool(piece.beds) and rng.random() < 0.6
+        vacant = []
         for seat in (seat.moved(piece.pose) for seat in piece.seats):
             if not spared and rng.random() < 0.12 * mess:
                 put(catalogue.make("soft_thing" if rng.random() < 0.85 else "sleeping_pet"), seat, 0.1, seat.heading)

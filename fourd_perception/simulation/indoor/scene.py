@@ -16,14 +16,15 @@ from .catalogue import Catalogue
 from .choreography import NoRoomError, follow_script, improvise
 from .performer import Stage
 from .rasteriser import Pinhole
-from .rooms import Room, RoomKind, furnished_room
+from .room_types import RoomKind
+from .rooms import Room, furnished_room
 from .settings import MOST_PEOPLE, Settings
 from .sight import Sight
 from .traffic import Course, Traffic
 
 PEOPLE_ODDS = (0.1, 0.17, 0.18, 0.16, 0.14, 0.09, 0.07, 0.05, 0.04)  # of none to eight
 CAMERA_ODDS = (0.55, 0.33, 0.12)  # fixed, robot, hand-held
-ROOM_ODDS = (0.16, 0.11, 0.07, 0.14, 0.12, 0.1, 0.1, 0.08, 0.12)
+ROOM_ODDS = (0.17, 0.13, 0.05, 0.12, 0.11, 0.11, 0.12, 0.06, 0.13)
 ROOMS_TO_TRY = 40
 
 

@@ -128,7 +128,7 @@ def bed(rng: np.random.Generator, hospital: bool = False) -> Piece:
     if hospital or rng.random() < 0.3:
         parts.append(block((0.04, width, 0.45), (length / 2, 0, height - 0.25), random_finish(rng)))
     for y in [0.0] if width < 1.2 else [-width / 4, width / 4]:
-        pillow = blob((0.4, 0.62, rng.uniform(0.1, 0.2)), (0.27 - length / 2, y, height + 0.03), linen, 0.7)
+        pillow = blob((0.4, 0.62, rng.uniform(0.1, 0.2)), (0.24 - length / 2, y, height - 0.01), linen, 0.7)
         parts.append(crumpled(pillow, 0.012, 0.4, rng))
     if hospital and rng.random() < 0.6:
         y = rng.choice([-1, 1]) * width / 2

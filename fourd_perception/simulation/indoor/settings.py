@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from ..humans import ACTIONS, POSTURES, SPLITS
 from .camera_paths import PathKind
-from .rooms import RoomKind
+from .room_types import RoomKind
 from .sensor_models import SensorKind
 
 MOST_PEOPLE = 8
