@@ -99,7 +99,8 @@ def test_a_crowd_never_jumps_or_walks_through_things_or_one_another(seed):
     for person, course in zip(scene.people, hips, strict=True):
         assert np.linalg.norm(np.diff(course, axis=0), axis=1).max() < 0.25
         walking = np.isin(person.motion.actions[:240], (0, 1))
-        assert (scene.room.floor.height(course[walking, :2]) < 0.05).sum() >= 0.98 * walking.sum()
+        for place in course[walking & (scene.room.floor.height(course[:, :2]) > 0), :2]:
+            assert min(np.linalg.norm(seat.centre - place) for seat in scene.room.seats) < 0.6  # its own outline
 
 
 def test_an_empty_room_has_nobody_and_no_action():

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..humans import RATE, Motion, hold, join, layer
+from ..humans.editing import arc_lengths
 from ..renderer import placed
-from .floor import arc_lengths
 from .mesh import direction, heading_of, transform, wrapped
 from .performer import LOW, SEATED, UPRIGHT, Performer
 from .pieces import Patch
@@ -107,7 +107,8 @@ def on_the_floor(person: Performer, action: str, start: str = "standing", **wish
 def _tripping(person: Performer, route: np.ndarray, fall: Motion) -> Motion | None:
     """Fall in mid-stride, a little before the route's end."""
     plan = person.travel(route)
-    assert plan
+    if plan is None:
+        return None
     remaining = np.linalg.norm(plan.root[:, :2] - route[-1], axis=1)
     plan = plan[: max(person.frame + 1, int(np.flatnonzero(remaining > 0.35).max(initial=0)))]
     joined = join(plan, fall, fade=0.3)

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ..camera import looking_at
+from ..humans.editing import arc_lengths
 from ..humans.skeleton import RATE
-from .floor import Floor, along, arc_lengths
+from .floor import Floor, along
 from .mesh import direction, heading_of, wrapped
 from .noise import Wobble
 from .rasteriser import Pinhole

@@ -7,6 +7,7 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter1d, label
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from ..humans.editing import arc_lengths
 from .pieces import Patch
 
 CELL = 0.1
@@ -121,11 +122,6 @@ def _disc() -> np.ndarray:
     """Offsets to the cells within 0.6 m, nearest first. The first 49 are within 0.4 m."""
     offsets = CELL * (np.indices((13, 13)).reshape(2, -1).T - 6)
     return offsets[np.argsort(np.hypot(*offsets.T), kind="stable")[:113]]
-
-
-def arc_lengths(path: np.ndarray) -> np.ndarray:
-    """(N, 2) -> (N,) metres from the path's start."""
-    return np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
 
 
 def along(path: np.ndarray, distances: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ..humans import ACTIONS, RATE, Body, Motion
+from ..humans.editing import arc_lengths
 from ..humans.rotations import Z, about
 from ..humans.skeleton import PELVIS
 from . import clutter, seating
@@ -13,7 +14,7 @@ from .actors import Actor, at_time, pose_at, rigid_actor
 from .animals import Pet
 from .architecture import Door
 from .catalogue import Catalogue
-from .floor import along, arc_lengths
+from .floor import along
 from .mesh import Mesh, heading_of, random_finish, transform, wrapped
 from .noise import Wobble
 from .performer import Stage

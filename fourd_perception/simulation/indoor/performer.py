@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..humans import POSTURES, RATE, Body, Motion, MotionLibrary, join, turn
+from ..humans.editing import arc_lengths
 from ..humans.skeleton import ANKLE, HEAD, PELVIS
-from .floor import Floor, along, arc_lengths
+from .floor import Floor, along
 from .mesh import direction, heading_of, wrapped
 from .pieces import Patch
 from .sight import Sight
@@ -120,6 +121,11 @@ class Performer:
         if arc_lengths(route)[-1] < 0.15:
             return self.motion
         clip = self.stage.library.travel(self.stage.rng, route, action, self.body.scale)
+        # Rounding the route's corners may have cut one. At its ends, one may stand within a seat's outline.
+        hips = clip.root[:, :2]
+        under_way = (np.linalg.norm(hips[:, None] - route[[0, -1]], axis=-1) > 0.2).all(1)
+        if self.stage.floor.height(hips[under_way]).any():
+            return None
         if self.motion is None:
             return clip
         setting_off = float(heading_of(along(route, np.array([0.4]))[0] - route[0]))

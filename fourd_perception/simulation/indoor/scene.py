@@ -2,12 +2,11 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
-from ..humans import RATE, Body, MotionLibrary, carrying, random_body
+from ..humans import RATE, AnnyShapes, Body, MotionLibrary, carrying, random_body
 from . import belongings, movers
 from .actors import Actor, Person
 from .assets import load_assets
@@ -27,6 +26,8 @@ CAMERA_ODDS = (0.55, 0.33, 0.12)  # fixed, robot, hand-held
 ROOM_ODDS = (0.17, 0.13, 0.05, 0.12, 0.11, 0.11, 0.12, 0.06, 0.13)
 ROOMS_TO_TRY = 40
 
+_library, _anny_shapes = functools.cache(MotionLibrary), functools.cache(AnnyShapes)  # read once in a process
+
 
 @dataclass
 class Scene:
@@ -43,7 +44,8 @@ def build_scene(seed: int, seconds: float, settings: Settings) -> Scene:
     count = int(rng.choice(MOST_PEOPLE + 1, p=PEOPLE_ODDS))
     count = len(settings.cast) if settings.cast is not None else 1 if settings.crop else count
     count = count if settings.people is None else settings.people
-    bodies = [random_body(rng) for _ in range(count)]
+    shapes = _anny_shapes(settings.cache) if settings.anny else None
+    bodies = [random_body(rng, shapes) for _ in range(count)]
     for _ in range(ROOMS_TO_TRY):
         try:
             return _stage_scene(bodies, round(seconds * RATE) + 3, settings, rng)
@@ -63,7 +65,9 @@ def _stage_scene(bodies: list[Body], frames: int, settings: Settings, rng: np.ra
     traffic = Traffic(frames)
     if path.states[0, 2] < 2.1:
         traffic.courses[path] = Course(path.states[:, None, :2], np.array([0.27]))
-    library = _library(settings.motion, settings.cache, settings.split, settings.permissive)
+    library = _library(
+        settings.motion, settings.motion and settings.cache, settings.split, settings.permissive, settings.stored_only
+    )
     sight = Sight(room.mesh, camera, path.pose, path.is_fixed)
     stage = Stage(room.floor, room.seats, room.beds, sight, traffic, library, rng, settings.cast is not None)
     people, things = populate(stage, bodies, settings, catalogue)
@@ -96,8 +100,3 @@ def populate(
         things.append(belongings.blanket(person, rng) if rng.random() < 0.5 else None)
     things += [movers.roaming_thing(stage, catalogue) for _ in range(rng.poisson(0.4 if people else 1.2))]
     return people, [thing for thing in things if thing]
-
-
-@functools.cache
-def _library(data: Path | None, cache: Path | None, split: str, permissive: bool) -> MotionLibrary:
-    return MotionLibrary(data, cache, split, permissive)

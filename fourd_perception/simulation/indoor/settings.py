@@ -42,9 +42,11 @@ class Settings:
     crop: Crop | None = None  # keep one person's own points, or all in a box around them but the floor
     split: str = "train"  # of the motion
     permissive: bool = False  # use only motion and furniture whose terms allow commercial use
-    motion: Path | None = None  # a folder of motion capture
+    motion: Path | None = None  # a folder of motion capture; rag-doll falls come with it
+    stored_only: bool = False  # use procedural motion only where no captured clip or rag doll fits, as for scoring
+    anny: bool = False  # take most bodies from the `anny` model
     furniture: Path | None = None  # a folder of Sweet Home 3D libraries
-    cache: Path | None = None  # where both are kept once prepared
+    cache: Path | None = None  # where motion, bodies and furniture are kept once prepared
 
     def __post_init__(self) -> None:
         for name, choices in (("room", RoomKind), ("sensor", SensorKind), ("camera", PathKind), ("crop", Crop)):
@@ -64,8 +66,8 @@ class Settings:
             raise ValueError(f"people is {self.people}, but the cast has {count} roles")
         if self.crop and count not in (None, 1):
             raise ValueError(f"a crop is of one person, not of {count}")
-        if (self.motion or self.furniture) and not self.cache:
-            raise ValueError("motion and furniture need a cache folder to be prepared in")
+        if (self.motion or self.anny or self.furniture) and not self.cache:
+            raise ValueError("motion, anny and furniture need a cache folder to be prepared in")
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
