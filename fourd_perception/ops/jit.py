@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from ..system.folders import is_writable, private_folder
 
@@ -28,6 +30,19 @@ def for_any_layout(function: Callable[..., Any], *others: Any) -> Callable[..., 
     """Compile once for points of every stride, alignment and write flag: a new layout must not stall a stream."""
     points = numba.types.Array(numba.types.float32, 2, "A", readonly=True, aligned=False)
     return _jit(function, (points, *others))
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(context: Any, size: Any, dtype: Any) -> Any:
+    """Within a compiled loop, `numba.carray(on_stack(size, dtype), size)` is a scratch array of a constant size.
+
+    LLVM knows that it overlaps no other array, and so vectorises freely and keeps it in registers.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(dtype.dtype), size=size.literal_value)
+
+    return numba.types.CPointer(dtype.dtype)(size, dtype), generate
 
 
 def _jit(function: Callable[..., Any], *signature: Any, **options: Any) -> Any:

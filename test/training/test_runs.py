@@ -130,7 +130,7 @@ def test_the_command_limits_spinning_before_pytorch_is_loaded(small, cache, tmp_
 
 def test_a_changed_reader_or_file_gives_a_new_cache_for_the_same_run(recipe, msr_files, tmp_path, monkeypatch):
     data, settings = shutil.copytree(msr_files, tmp_path / "data"), recipe("people")
-    package = shutil.copytree(revision.PACKAGE / "training", tmp_path / "package/training").parent
+    package = shutil.copytree(revision.PACKAGE / "datasets", tmp_path / "package/datasets").parent
     monkeypatch.setattr(revision, "PACKAGE", package)
     datasets = [open_dataset(settings.data, data) for _ in range(2)]
     for changed in (package / "datasets/msr.py", data / "a01_s01_e01_skeleton3D.txt"):

@@ -6,6 +6,7 @@ the largest clouds.
 """
 
 MAX_POINTS = 32768  # in a search
+MAX_NEIGHBOURS = 32
 SMALL_CLOUD = 4096  # the most that farthest point sampling takes
 # How much more a step off a point's tangent plane costs than a step along it, in squared distance.
 OFF_PLANE_COST = 8.0

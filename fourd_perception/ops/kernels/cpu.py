@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import carray
 from torch import Tensor
 
 from ..dispatch import call_on_host
-from ..jit import fast
+from ..jit import fast, on_stack
 from ..parallel import SharedJobs
 from . import PLANE_ROUNDS, PLANE_THICKNESS, SMALL_CLOUD, index_bits
 from .cpu_search import SearchTree
@@ -61,8 +62,9 @@ def _key(score: float, index: int) -> np.uint32:
 @fast
 def _nearest_one(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
     batch, total, _ = queries.shape
-    found, best = np.empty((batch, total, 1), np.int64), np.empty(LANES, np.uint32)
-    xs, ys, zs = np.empty(LANES, np.float32), np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    found, best = np.empty((batch, total, 1), np.int64), carray(on_stack(LANES, np.uint32), LANES)
+    xs, ys = carray(on_stack(LANES, np.float32), LANES), carray(on_stack(LANES, np.float32), LANES)
+    zs = carray(on_stack(LANES, np.float32), LANES)
     for b in range(batch):
         for start in range(0, total, LANES):
             for i in range(LANES):

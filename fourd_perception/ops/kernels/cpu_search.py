@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numba import carray
 
-from ..jit import fast
-from . import OFF_PLANE_COST, index_bits
+from ..jit import fast, on_stack
+from . import MAX_NEIGHBOURS, OFF_PLANE_COST, index_bits
 
 TILE, BLOCK = 32, 16
+KEYS_IN_A_TILE = TILE * MAX_NEIGHBOURS
 QUERIES_IN_A_JOB, MAX_JOBS = 2048, 24
 DIGIT_BITS = 10
 UNSEEN = np.int32(0x7FFFFFFF)
@@ -23,6 +25,8 @@ class SearchTree:
 
     def jobs(self, queries: np.ndarray, found: np.ndarray) -> list[Callable[[], None]]:
         """Independent jobs that together fill (Q, count) `found` with the neighbours of the (Q, 3) queries."""
+        if found.shape[1] > MAX_NEIGHBOURS:
+            raise ValueError(f"a search finds at most {MAX_NEIGHBOURS} neighbours, not {found.shape[1]}")
         if queries.shape == self._points.shape and np.shares_memory(queries, self._points):
             order = self._rows
         elif len(queries) >= 8 * len(self._points) and _in_runs(queries):
@@ -99,9 +103,10 @@ def _search(
     index_mask: int, found: np.ndarray, order: np.ndarray,
 ) -> None:  # fmt: skip
     """Find the neighbours of the queries in `order`."""
-    count, mask, blocks = found.shape[1], np.int32(index_mask), len(lightest)
-    xs, ys, zs = np.empty(TILE, np.float32), np.empty(TILE, np.float32), np.empty(TILE, np.float32)
-    best, keys, gaps = np.empty(count * TILE, np.int32), np.empty(TILE, np.int32), np.empty(blocks, np.int32)
+    count, mask, blocks, size = found.shape[1], np.int32(index_mask), len(lightest), len(cloud)
+    xs, ys = carray(on_stack(TILE, np.float32), TILE), carray(on_stack(TILE, np.float32), TILE)
+    zs, keys = carray(on_stack(TILE, np.float32), TILE), carray(on_stack(TILE, np.int32), TILE)
+    best, gaps = carray(on_stack(KEYS_IN_A_TILE, np.int32), KEYS_IN_A_TILE), np.empty(blocks, np.int32)
     for start in range(0, len(order), TILE):
         for i in range(TILE):
             row = order[min(start + i, len(order) - 1)]
@@ -112,7 +117,7 @@ def _search(
             x1, y1, z1 = max(x1, xs[i]), max(y1, ys[i]), max(z1, zs[i])
         for b in range(blocks):
             gaps[b] = _key(lightest[b] * _gap(low, high, b, x0, x1, y0, y1, z0, z1), mask, b)
-        best[:], bound = UNSEEN, UNSEEN
+        best[: count * TILE], bound = UNSEEN, UNSEEN
         while True:
             closest = UNSEEN
             for b in range(blocks):
@@ -127,13 +132,15 @@ def _search(
                 wanted |= _key(gap, mask, 0) <= best[(count - 1) * TILE + i]
             if not wanted:
                 continue
-            for j in range(b * BLOCK, min((b + 1) * BLOCK, len(cloud))):
-                x, y, z, nx, ny, nz = cloud[j, 0], cloud[j, 1], cloud[j, 2], cloud[j, 3], cloud[j, 4], cloud[j, 5]
-                weight, row, better = cloud[j, 6], rows[j], False
+            first, last = b * BLOCK, min((b + 1) * BLOCK, size)
+            for j in range(first, last if count == 1 else 0):  # With no list to keep sorted, it needs no branch.
+                point, row = _point(cloud, j), rows[np.uint64(j)]
                 for i in range(TILE):
-                    dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
-                    off = dx * nx + dy * ny + dz * nz
-                    keys[i] = _key(weight * (dx * dx + dy * dy + dz * dz + off * off), mask, row)
+                    best[i] = min(best[i], _key(_cost(point, xs[i], ys[i], zs[i]), mask, row))
+            for j in range(first, last if count > 1 else 0):
+                point, row, better = _point(cloud, j), rows[np.uint64(j)], False
+                for i in range(TILE):
+                    keys[i] = _key(_cost(point, xs[i], ys[i], zs[i]), mask, row)
                     better |= keys[i] < best[np.uint64((count - 1) * TILE + i)]
                 for rank in range(count if better else 0):  # Each query's list stays sorted.
                     for i in range(TILE):
@@ -145,6 +152,20 @@ def _search(
         for i in range(min(TILE, len(order) - start)):
             for rank in range(count):
                 found[order[start + i], rank] = best[rank * TILE + i] & mask
+
+
+@fast
+def _point(cloud: np.ndarray, row: int) -> tuple[float, ...]:
+    j = np.uint64(row)
+    return cloud[j, 0], cloud[j, 1], cloud[j, 2], cloud[j, 3], cloud[j, 4], cloud[j, 5], cloud[j, 6]
+
+
+@fast
+def _cost(point: tuple[float, ...], x: float, y: float, z: float) -> float:
+    px, py, pz, nx, ny, nz, weight = point
+    dx, dy, dz = x - px, y - py, z - pz
+    off = dx * nx + dy * ny + dz * nz
+    return weight * (dx * dx + dy * dy + dz * dz + off * off)
 
 
 @fast
