@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..config import NetworkSettings
 from ..ops.neighbours import cell_means, nearest
+from ..ops.parallel import side_by_side
 from .history import Window
 from .pyramid_features import change_features, height_features, shape_features
 
@@ -31,20 +32,32 @@ class Pyramid(NamedTuple):
 
 def build_pyramid(window: Window, neighbours: Tensor | None, settings: NetworkSettings) -> Pyramid:
     """The window is in metres. `neighbours` are the finest level's, if the sampler's are still at hand."""
-    search, points = settings.input.neighbours, window.surfaces[:, 0, :, :3].contiguous()
-    motion, heights = change_features(window.surfaces, window.ages), height_features(points, search.column_m)
+    motion, still_levels = side_by_side(
+        lambda: change_features(window.surfaces, window.ages),
+        lambda: _levels_of(window.surfaces[:, 0, :, :3].contiguous(), neighbours, settings),
+    )
     levels = []
-    for spacing, coarser_size in zip(search.spacings_m, (*_sizes(settings), settings.anchors), strict=True):
+    for level, coarser_size in zip(still_levels, _coarser_sizes(settings), strict=True):
+        levels.append(level._replace(features=torch.cat([level.features, motion[..., 3:]], -1)))
+        motion = cell_means(motion, level.parent, coarser_size)
+    anchors = window.surfaces[:, 0, : settings.anchors, :3]
+    return Pyramid(anchors / settings.radius, motion[..., :3] / settings.radius, motion[..., 3:], tuple(levels))
+
+
+def _levels_of(points: Tensor, neighbours: Tensor | None, settings: NetworkSettings) -> list[Level]:
+    """With only the features that one scan shows: shape and height."""
+    search, levels = settings.input.neighbours, []
+    heights = height_features(points, search.column_m)
+    for spacing, coarser_size in zip(search.spacings_m, _coarser_sizes(settings), strict=True):
         if neighbours is None or neighbours.shape[1:] != (points.shape[1], search.scan):
             neighbours = nearest(points, points, search.scan)
-        features = shape_features(points, neighbours, spacing), heights[:, : points.shape[1]], motion[..., 3:]
+        features = torch.cat([shape_features(points, neighbours, spacing), heights[:, : points.shape[1]]], -1)
         coarser = points[:, :coarser_size].contiguous()
-        parent = nearest(points, coarser)[..., 0]
-        levels.append(Level(torch.cat(features, -1), points / spacing, neighbours, parent))
-        points, motion = coarser, cell_means(motion, parent, coarser_size)
-    return Pyramid(points / settings.radius, motion[..., :3] / settings.radius, motion[..., 3:], tuple(levels))
+        levels.append(Level(features, points / spacing, neighbours, nearest(points, coarser)[..., 0]))
+        points = coarser
+    return levels
 
 
-def _sizes(settings: NetworkSettings) -> list[int]:
-    """Of the levels after the first."""
-    return [settings.samples // 4**level for level in range(1, len(settings.input.neighbours.spacings_m))]
+def _coarser_sizes(settings: NetworkSettings) -> list[int]:
+    """For each level, the size of the next."""
+    return [settings.samples // 4, settings.samples // 16, settings.anchors]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..ops.cloud import Axes, axes_rotation, spread_rows
+from ..ops.jit import compiled
 
 SPARSE_POINTS = 256
 CAMERA_CONE = np.cos(np.radians(68))  # The widest depth cameras see 60 degrees off their axis.
@@ -46,6 +47,7 @@ def guess_axes(sparse: np.ndarray) -> Axes:
 
 
 def surrounds_sensor(sparse: np.ndarray) -> bool:
+    """Whether many of the points lie behind the sensor, as a LiDAR's do."""
     return bool((sparse[:, 2 if guess_axes(sparse) == "optical" else 0] <= 0).mean() > 0.1)
 
 
@@ -59,11 +61,26 @@ def is_lone_body(sparse: np.ndarray) -> bool:
     """Whether the points show one thing of a person's size with nothing around it, as a cropped cloud does."""
     if len(sparse) < 3:
         return True
-    least, middle, most = np.sqrt(np.linalg.eigvalsh(np.cov(sparse.T)).clip(0))
-    rays = sparse / np.linalg.norm(sparse, axis=1, keepdims=True)
-    view = np.sqrt(np.linalg.eigvalsh(np.cov(rays.T))[1:].prod().clip(0))
+    (least, middle, most), (_, narrower, wider) = np.sqrt(np.linalg.eigvalsh(_covariances(sparse)).clip(0)).tolist()
     slender = middle < min(0.3, most / 1.7) and least > 0.08 * middle
-    return bool(most < LONE_WIDTH and (view < LONE_VIEW or slender))
+    return most < LONE_WIDTH and (narrower * wider < LONE_VIEW or slender)
+
+
+@compiled
+def _covariances(points: np.ndarray) -> np.ndarray:
+    """(2, 3, 3): of the points, and of their directions."""
+    sums, products, count = np.zeros((2, 3)), np.zeros((2, 3, 3)), len(points)
+    for i in range(count):
+        inverse_range = 1 / np.sqrt(points[i, 0] ** 2 + points[i, 1] ** 2 + points[i, 2] ** 2)
+        for kind, scale in enumerate((1.0, inverse_range)):
+            for row in range(3):
+                sums[kind, row] += scale * points[i, row]
+                for column in range(3):
+                    products[kind, row, column] += scale * points[i, row] * scale * points[i, column]
+    for kind, row, column in np.ndindex(2, 3, 3):
+        products[kind, row, column] -= sums[kind, row] * sums[kind, column] / count
+        products[kind, row, column] /= count - 1
+    return products
 
 
 def mostly_out_of_range(sparse: np.ndarray, near: float, far: float) -> str:
@@ -79,6 +96,7 @@ def mostly_out_of_range(sparse: np.ndarray, near: float, far: float) -> str:
 
 
 def wrong_scale(sparse: np.ndarray, near: float, far: float) -> str:
+    """Why the cloud cannot be in metres in its sensor's frame; empty if it can."""
     ranges = np.sqrt(np.einsum("ij,ij->i", sparse, sparse))
     if (
         len(sparse) < 16
@@ -95,7 +113,9 @@ def wrong_scale(sparse: np.ndarray, near: float, far: float) -> str:
 
 
 def wrong_view(sparse: np.ndarray, axes: str) -> str:
-    """For a model of a camera."""
+    """Why the cloud cannot be a camera's with these axes; empty if it can."""
+    if axes == "optical" and (sparse[:, 2] > np.hypot(sparse[:, 0], sparse[:, 1]) * 0.9).all():
+        return ""  # The usual case: all lie within 48 degrees of the axis.
     if len(sparse) and surrounds_sensor(sparse):
         return "its points surround the sensor, as a LiDAR's do, and this model is for a depth camera; try `lidar`"
     if np.count_nonzero(sparse[:, 2 if axes == "optical" else 0] <= 0) <= 0.1 * len(sparse):

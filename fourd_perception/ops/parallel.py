@@ -2,10 +2,16 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from typing import TypeVar
 
+import torch
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 _worker: ContextVar[ThreadPoolExecutor | None] = ContextVar("worker", default=None)
 
 
@@ -28,15 +34,30 @@ class SecondCore:
 class SharedJobs:
     """Independent jobs, which the worker thread starts on at once, if there is one."""
 
-    def __init__(self, jobs: Sequence[Callable[[], object]]) -> None:
-        worker = _worker.get()
-        self._jobs = [(job, worker.submit(job) if worker else Future()) for job in jobs]
+    def __init__(self, jobs: Iterable[Callable[[], object]]) -> None:
+        self._waiting, worker = deque(jobs), _worker.get()
+        self._started = worker.submit(self._work, self._waiting.popleft) if worker else None
 
     def finish(self) -> None:
-        """Do those that the worker has not begun, from the last. So a busy machine delays at most one of them."""
-        while self._jobs:
-            job, future = self._jobs.pop()
-            if future.cancel():
-                job()
-            else:
-                future.result()
+        """Do those that the worker has not begun. So a busy machine delays at most one of them."""
+        self._work(self._waiting.pop)
+        if self._started and not self._started.cancel():
+            self._started.result()
+
+    @staticmethod
+    def _work(take: Callable[[], Callable[[], object]]) -> None:
+        while True:
+            try:
+                job = take()
+            except IndexError:
+                return
+            job()
+
+
+def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Both results. The worker thread, if there is one, works out the first meanwhile."""
+    worker = None if torch.compiler.is_compiling() else _worker.get()
+    if worker is None:
+        return first(), second()
+    started, other = worker.submit(first), second()
+    return first() if started.cancel() else started.result(), other

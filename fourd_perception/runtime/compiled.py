@@ -21,6 +21,7 @@ import onnxruntime
 PACKAGE = Path(__file__).parents[1]
 DEFINITION = "model/**/*.py", "ops/**/*.py", "frontend/*.py", "runtime/step.py", "runtime/onnx_graph.py"
 CACHED_GRAPHS = 64
+SLOWER_FUSIONS = ["SkipLayerNormFusion"]  # Its kernel takes four times as long as the two that it replaces.
 
 
 class OnnxSession:
@@ -35,7 +36,9 @@ class OnnxSession:
         ]
         options = _options()
         options.add_external_initializers(weight_names, self._weights)
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=SLOWER_FUSIONS
+        )
         self._inputs = [value.name for value in self._session.get_inputs()]
         self._outputs = [value.name for value in self._session.get_outputs()]
 

@@ -6,6 +6,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...ops.cloud import spread_rows, subsample
+from ...ops.dispatch import with_cpu_kernel
+from ...ops.jit import fast
 from ...ops.neighbours import farthest_points, fit_planes, gather, nearest
 from ..odometry.estimator import OdometrySettings
 from ..odometry.icp import IcpSettings
@@ -39,14 +41,33 @@ class SurfaceSampler(Sampler):
         settings = self.settings.input.surface
         cloud, tolerance = candidates[..., :3].contiguous(), settings.plane_tolerance_m
         planes = large_planes(cloud[:, :: cloud.shape[1] // settings.ransac_points], settings)
-        weights = torch.where(near_planes(cloud, planes, tolerance), settings.plane_weight, 1.0)
-        # Depth noise and the gaps between returns grow with range, so the nearer scene deserves the finer sample.
-        weights = weights.maximum(candidates[..., 3]) / cloud.square().sum(-1).clamp_min(0.01)
+        weights = _weights(candidates, near_planes(cloud, planes, tolerance), settings.plane_weight)
         indices = farthest_points(cloud, weights, self.settings.samples)
 
         points = gather(cloud, indices)
         own = fit_planes(cloud, nearest(points, cloud, settings.normal_neighbours), -points)[0]
-        # The planes that a point lies on give it a far steadier normal than its few neighbours do.
-        normals = normalize(plane_normals(points, own, planes, tolerance) + 0.01 * own, dim=-1)
+        surface = _with_normals(points, own, plane_normals(points, own, planes, tolerance))
         neighbours = nearest(points, points, self.settings.input.neighbours.point)
-        return Sample(indices, torch.cat([points, normals], -1), neighbours, density(points, neighbours))
+        return Sample(indices, surface, neighbours, density(points, neighbours))
+
+
+@fast
+def _weights_on_cpu(candidates: np.ndarray, flat: np.ndarray, plane_weight: float) -> np.ndarray:
+    weights = np.empty(flat.shape, np.float32)
+    for b, i in np.ndindex(flat.shape):
+        x, y, z, mark = candidates[b, i, 0], candidates[b, i, 1], candidates[b, i, 2], candidates[b, i, 3]
+        weight = max(np.float32(plane_weight if flat[b, i] else 1), mark)
+        weights[b, i] = weight / max(x * x + y * y + z * z, np.float32(0.01))
+    return weights
+
+
+@with_cpu_kernel(_weights_on_cpu)
+def _weights(candidates: Tensor, flat: Tensor, plane_weight: float) -> Tensor:
+    """Depth noise and the gaps between returns grow with range, so the nearer scene gets the finer sample."""
+    weights = torch.where(flat, plane_weight, 1.0).maximum(candidates[..., 3])
+    return weights / candidates[..., :3].square().sum(-1).clamp_min(0.01)
+
+
+def _with_normals(points: Tensor, own: Tensor, of_planes: Tensor) -> Tensor:
+    """The planes that a point lies on give it a far steadier normal than its few neighbours do."""
+    return torch.cat([points, normalize(torch.add(of_planes, own, alpha=0.01), dim=-1)], -1)

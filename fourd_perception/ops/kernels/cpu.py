@@ -28,7 +28,11 @@ def nearest(queries: np.ndarray, points: np.ndarray, count: int, patches: np.nda
     found = np.empty((*queries.shape[:2], count), np.int64)
     for item, cloud in enumerate(points):
         tree = SearchTree(cloud, None if patches is None else patches[item])
-        SharedJobs(tree.jobs(queries[item], found[item])).finish()
+        jobs = tree.jobs(queries[item], found[item])
+        if len(jobs) == 1:
+            jobs[0]()
+        else:
+            SharedJobs(jobs).finish()
     return found
 
 
