@@ -186,3 +186,17 @@ def test_anny_figures_are_children_and_adults_with_their_parts_in_order(tmp_path
         levels = {part: vertices[body.faces[body.parts == index], 2].mean() for index, part in enumerate(PARTS)}
         assert levels["head"] > levels["arm"] > levels["hand"] > levels["leg"] > levels["foot"]
         assert vertices[:, 2].min() < 0.03
+
+
+def test_a_library_mixes_its_own_splits_recordings_with_procedural_clips(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "ragdoll_clips", lambda cache: [])
+    rng, path = np.random.default_rng(0), [(0, 0), (5, 0)]
+    for name in ("07_01", "07_02", "07_03", "08_01"):
+        write_bvh(tmp_path / "cmu" / f"{name}.bvh", LIBRARY.travel(rng, path))
+    training = MotionLibrary(tmp_path, tmp_path / "cache")
+    assert {training.sample(rng, "walk").subject for _ in range(60)} == {"", "07"}
+    scoring = MotionLibrary(tmp_path, tmp_path / "cache", split="test", stored_only=True)
+    assert {scoring.travel(rng, path).subject for _ in range(5)} == {"08"}
+    assert scoring.sample(rng, "wave").source == "procedural"
+    with pytest.raises(ValueError, match="cache folder"):
+        MotionLibrary(tmp_path)

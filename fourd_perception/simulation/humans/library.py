@@ -18,7 +18,7 @@ from .offers import Offer, Request
 from .procedural import gait
 from .procedural.animation import hold
 from .rotations import from_rotvec
-from .skeleton import CHEST, HEAD, NECK, PELVIS, RATE, SPINE
+from .skeleton import CHEST, HEAD, NECK, RATE, SPINE, WRIST
 from .store import StoredClip
 
 SPLITS = ("train", "validation", "test")
@@ -168,10 +168,13 @@ class MotionLibrary:
         upper = self._draw(rng, Request(request.action, "standing", "standing", "floor", style), None, scale)
         if after is None:
             after = self._draw(rng, Request("idle", request.start, None, request.support, None), height, scale)
-        facing_up = after.rotations[-1, PELVIS, 2, 0] > 0.7
-        if request.start == "lying" and not facing_up:  # The floor is in the arms' way.
-            upper = replace(upper, actions=np.full_like(upper.actions, UNKNOWN), onsets=np.zeros_like(upper.onsets))
-        return replace(layer(hold(after, upper.seconds, rng), upper), name=upper.name)
+        motion = replace(layer(hold(after, upper.seconds, rng), upper), name=upper.name)
+        ground = motion.support.height if motion.support and motion.supported[0] and request.start == "lying" else 0
+        if (
+            motion.joints()[:, WRIST, 2].min() < ground - 0.1
+        ):  # With an arm in the floor it no longer shows the gesture.
+            return replace(motion, actions=np.full_like(motion.actions, UNKNOWN), onsets=np.zeros_like(motion.onsets))
+        return motion
 
     @staticmethod
     def _may_shift(rng: Generator, after: Motion) -> bool:

@@ -28,7 +28,7 @@ def kick(rng: Generator) -> Motion:
     out.leg(1, 15 if sideways else height - 12, 0.8 * height if sideways else 5, 0, 8, 20)
     for side in SIDES:
         out.arm(side, rng.uniform(-25, 45), rng.uniform(15, 50), 0, rng.uniform(20, 100))
-    return _done(rng, start, [(0.4, drawn), (0.25, out), (0.3, drawn), (0.35, start)], 2)
+    return _done(rng, start, [(0.4, drawn), (0.32, out), (0.35, drawn), (0.35, start)], 2)
 
 
 def throw(rng: Generator) -> Motion:

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ..pose import Pose
-from ..rotations import X, Z, degrees_about, vectors
+from ..rotations import X, Z, degrees_about, inverse, swing, vectors
 from ..skeleton import (
     ANKLE,
     CHEST,
+    ELBOW,
     HEAD,
     HIP,
     HIP_HEIGHT,
@@ -223,5 +224,8 @@ def _on_side(pose: Pose, rng: Generator, curl: float, way: int) -> Pose:
         front = positions[:, SHOULDER[side]] + vectors(rng.uniform(-0.25, 0.25), way * rng.uniform(0.25, 0.42), 0)
         front[:, 2] = 0.05
         pose.reach(side, front, (0, -0.1, -1) if side == lower else (0, 0.4, -1))
-    pose.rotations[:, WRIST] = np.eye(3)
+    for side in SIDES:  # The hands lie along the floor, whichever way the forearms point.
+        forearm = pose.kinematics()[1][:, ELBOW[side]]
+        level = swing(forearm[..., 2], forearm[..., 2] * (1, 1, 0))
+        pose.rotations[:, WRIST[side]] = inverse(forearm) @ level @ forearm
     return pose
