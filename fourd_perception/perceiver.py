@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -115,7 +116,7 @@ class Perceiver:
     def _answer(self, cloud: Accepted) -> Result:
         begins = self._front_end.stream is None
         # Level the cloud, drop the robot's body, deskew, track the sensor, and draw candidates for the sample.
-        seen = self._front_end.observe(cloud)
+        seen = self._front_end.observe(cloud, self._engine.new_sampler)
         # Sample, search for neighbours, run the network with its scene memory, and find each point's nearest sample.
         output = self._run_engine(seen, len(cloud.frame.points), begins)
         per_sample, onset_and_actions = _per_sample(output, seen), output.answers.onset_and_actions.numpy()
@@ -229,7 +230,7 @@ class Perceiver:
         return map(self.take, warm_up_frames(self._front_end))
 
     def _try_gpu(self, gpu: torch.device, named: bool) -> None:
-        trial = Trial[Engine](lambda device: CudaEngine(self._cpu_engine.network, device), self._warm_up)
+        trial = Trial[Engine](partial(CudaEngine, self._cpu_engine.network), self._warm_up)
         try:
             self._engine, self._verdict = trial.choose(self._cpu_engine, gpu, named)
         finally:

@@ -13,6 +13,7 @@ from stand_in_gpu import StandInGpu
 from fourd_perception import Perceiver, devices
 from fourd_perception.ops import neighbours
 from fourd_perception.ops.kernels import check, plain
+from fourd_perception.runtime import fusion
 from fourd_perception.runtime.engine import CpuEngine
 from fourd_perception.runtime.warm_up import warm_up_frames
 from fourd_perception.tracking import moving_objects
@@ -86,6 +87,27 @@ def test_a_broken_gpu_is_passed_over_under_auto_and_refused_by_name(gpu, cause, 
     with pytest.raises(ValueError, match=f"cuda:1 cannot be used: .*{cause}"):
         Perceiver.load("tabletop", "cuda:1")
     assert gpu.alive_at_release == [0, 0]
+
+
+@pytest.mark.parametrize("cause", ["during capture", "differ from the CPU's: labels", "no longer finite"])
+def test_a_gpu_goes_unfused_before_it_is_passed_over(gpu, cause, frames, expected, caplog):
+    vars(gpu).update(FAULTS[cause], only_when_fused=True)
+    perceiver = Perceiver.load("tabletop")
+    assert (str(perceiver.device), perceiver.gpu_broken, perceiver._engine.fused) == ("cuda:0", False, False)
+    assert cause in perceiver.device_note.partition("not fused")[2]
+    assert caplog.messages == [perceiver.device_note]
+    assert_as_if_fresh(perceiver, frames, expected)
+
+
+def test_fusion_is_not_tried_where_it_cannot_work_or_is_turned_off(gpu, monkeypatch):
+    assert fusion.fusion_fault(devices.CPU) == ""
+    gpu.triton_fault = NO_COMPILER
+    assert "Triton" in fusion.fusion_fault(devices.CPU)
+    monkeypatch.setattr(torch, "__version__", "2.3.1+cu121")
+    assert "PyTorch 2.8" in fusion.fusion_fault(devices.CPU)
+    monkeypatch.undo()
+    monkeypatch.setenv("FOURD_FUSE", "0")
+    assert fusion.fusion_fault(devices.CPU) == "FOURD_FUSE is 0"
 
 
 @pytest.mark.parametrize("triton_fault", ["", NO_COMPILER])

@@ -75,6 +75,38 @@ def test_farthest_points(kernels, size, count):
             assert scores[chosen[step]] >= scores.max() * (1 - TIE)
 
 
+@pytest.fixture(params=["plain", "gpu"])
+def on_device(request):
+    """The kernels that have no numba twin, and their device."""
+    if request.param == "gpu":
+        pytest.importorskip("triton")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return importlib.import_module(f"fourd_perception.ops.kernels.{request.param}"), device
+
+
+@pytest.mark.parametrize("size", [5, 100, 4200])
+def test_searching_blocks_finds_the_nearest_surface(on_device, size):
+    module, device = on_device
+    asked, (points, normals) = torch.from_numpy(cloud(0, 41)[0]), torch.from_numpy(cloud(1, size))
+    patches = torch.cat([torch.nn.functional.normalize(normals), 1 + 30 * points[:, :1].square()], 1)
+    wanted = torch.full((82,), -1, dtype=torch.int32)
+    found, rows = wanted.to(device, copy=True), torch.arange(0, 82, 2)
+    wanted[rows] = neighbours.nearest_surface(asked[None], points[None], patches[None])[0].int()
+    blocks = plain.Blocks.of(points.to(device), patches.to(device))
+    module.nearest_in_blocks(asked.to(device), rows.to(device), blocks, found)
+    assert found.tolist() == wanted.tolist()
+    module.nearest_in_blocks(asked[:3].to(device) * torch.nan, rows[:3].to(device), blocks, found)
+    assert 0 <= found[:6:2].min() <= found.max() < size
+
+
+@pytest.mark.parametrize("kinds", [3, 300, 1 << 40])
+def test_first_of_each(on_device, kinds):
+    module, device = on_device
+    keys = np.random.default_rng(0).integers(-kinds // 3, kinds, 1000) << 20
+    wanted = [row for row in sorted(np.unique(keys, return_index=True)[1]) if keys[row] >= 0]
+    assert module.first_of_each(torch.from_numpy(keys).to(device)).nonzero()[:, 0].tolist() == wanted
+
+
 def test_identical_points_give_indices_in_range(kernels):
     points = np.ones((1, 20, 3), np.float32)
     assert sorted(kernels("nearest", points, points, 20, None)[0, 0]) == list(range(20))
@@ -126,14 +158,19 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from fourd_perception.ops.kernels import gpu
 
-for kernel, constants in [
-    (gpu._farthest, dict(size=4096, count=512, block=4096)),
-    (gpu._nearest, dict(size=500, count=12, planar=False, mask=4095, rows=16, block=256)),
-    (gpu._nearest, dict(size=12288, count=1, planar=True, mask=16383, rows=16, block=256)),
+search = dict(lanes=256, rows=16)
+for kernel, warps, constants in [
+    (gpu._farthest, 8, dict(size=4096, count=512, block=4096)),
+    (gpu._nearest, 4, dict(size=12288, count=10, planar=False, mask=16383, depth=64, **search)),
+    (gpu._nearest, 4, dict(size=8, count=1, planar=True, mask=4095, depth=1, **search)),
+    (gpu._nearest, 4, dict(size=56, count=3, planar=False, mask=4095, depth=1, lanes=256, rows=4)),
+    (gpu._nearest_in_blocks, 1, dict(count=192, padded=256, size=64, mask=16383, at_once=4)),
+    (gpu._drop_repeats, 4, dict(total=300000, slots=1 << 20, block=128)),
 ]:
-    kinds = dict(chosen="*i64", found="*i64", total="i32") | dict.fromkeys(constants, "constexpr")
+    kinds = dict.fromkeys(["chosen", "found", "rows", "keys", "table"], "*i64") | dict(total="i32", first="*u1")
+    kinds |= dict.fromkeys(constants, "constexpr")
     source = ASTSource(kernel, {name: kinds.get(name, "*fp32") for name in kernel.arg_names}, constants)
-    print(len(triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]))
+    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), dict(num_warps=warps)).asm["cubin"]))
 """
 
 
@@ -142,4 +179,4 @@ def test_the_triton_kernels_compile_for_an_h100():
     """The interpreter accepts code that the compiler would not. Compiling needs no GPU."""
     environment = os.environ | {"TRITON_INTERPRET": "0"}
     sizes = subprocess.run([sys.executable, "-c", COMPILE], env=environment, stdout=subprocess.PIPE, check=True).stdout
-    assert [int(size) > 1000 for size in sizes.split()] == [True] * 3
+    assert [int(size) > 1000 for size in sizes.split()] == [True] * 6

@@ -1,14 +1,19 @@
 """Every check and timing of a GPU, beside the CPU's, on simulated data. Given the CPU, it tries that against itself."""
 
+import multiprocessing
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.autograd import DeviceType
+from torch.profiler import profile
 
 from ..datasets import open_dataset
 from ..devices import CPU, cause_of, release_gpu_memory, requested_device
@@ -17,7 +22,8 @@ from ..ops.kernels.check import LEAST_AGREEMENT, Case, kernel_cases
 from ..ops.neighbours import triton_fault
 from ..perceiver import Perceiver
 from ..result import Result
-from ..runtime.device_trial import differences, disagreement
+from ..runtime.device_trial import UNFUSED, differences, disagreement
+from ..runtime.fusion import SWITCH
 from ..simulation import street, tabletop
 from ..training.recipe import Recipe
 from ..training.run import make_accelerator, prepare
@@ -40,10 +46,25 @@ def kernels_rows(options: Options) -> Iterator[Row]:
         yield from _checked({"kernel": name}, _kernel, case, device)
 
 
+def loading_rows(options: Options) -> Iterator[Row]:
+    """Each model's load, which compiles its kernels unless they are cached. They load side by side, to save time."""
+    models, device = options.models or shipped_names(), str(requested_device(options.device))
+    workers = min(len(models), len(os.sched_getaffinity(0)))
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        for model, loading in [(model, pool.submit(_first_load, model, device)) for model in models]:
+            yield from _checked({"model": model}, _loaded, loading)
+
+
 def steps_rows(options: Options) -> Iterator[Row]:
     """Each model's check at load, and then its agreement and times on a small input and a large one."""
     for model in options.models or shipped_names():
         yield from _checked({"model": model}, _steps, model, options)
+
+
+def launches_rows(options: Options) -> Iterator[Row]:
+    """The kernels in each model's step. This has a process of its own, as the profiler slows all later launches."""
+    for model in options.models or shipped_names():
+        yield from _checked({"model": model}, _launches, model, options)
 
 
 def training_rows(options: Options) -> Iterator[Row]:
@@ -78,23 +99,54 @@ def _kernel(case: Case, device: torch.device) -> Iterator[Row]:
     }
 
 
+def _first_load(model: str, device: str) -> Row:
+    start = time.perf_counter()
+    note = Perceiver.load(model, device).device_note
+    return {"s": time.perf_counter() - start, "note": note}
+
+
+def _loaded(loading: Future[Row]) -> Iterator[Row]:
+    yield _outcome("") | loading.result()
+
+
 def _steps(model: str, options: Options) -> Iterator[Row]:
     device, reference = requested_device(options.device), Perceiver.load(model, "cpu")
     _reset_peak(device)
     start = time.perf_counter()
     tried = Perceiver.load(model, str(device))  # By name, so that a fault raises.
     load_s = time.perf_counter() - start
-    brief = options._replace(quick=True)
+    perceivers = _beside_unfused(tried, model) | {"CPU": reference}
     for source in list(inputs_for(reference.description, options._replace(data=None)))[SIZES]:
         clouds = source.clouds(FRAMES)
         found = differences(_play(tried, source, clouds), _play(reference, source, clouds))
         row = {"input": source.name, "points": len(clouds[0])} | _outcome(disagreement(found))
         row |= {f"{name} off, %": 100 * share for name, share in found.items()}
-        row["graph ms"] = time_steps(tried, source, clouds, options)["median ms"]
-        with patch.object(tried._engine, "eager", True, create=True):
-            row["eager ms"] = time_steps(tried, source, clouds, brief)["median ms"]
-        row["CPU ms"] = time_steps(reference, source, clouds, options)["median ms"]
+        for name, perceiver in perceivers.items():
+            row[f"{name} ms"] = time_steps(perceiver, source, clouds, options._replace(quick=True))["median ms"]
         yield row | {"load s": load_s} | _memory(device)
+
+
+def _beside_unfused(perceiver: Perceiver, model: str) -> dict[str, Perceiver]:
+    if UNFUSED in perceiver.device_note:
+        return {"unfused": perceiver}
+    with patch.dict(os.environ, {SWITCH: "0"}):
+        return {"fused": perceiver, "unfused": Perceiver.load(model, str(perceiver.device))}
+
+
+def _launches(model: str, options: Options) -> Iterator[Row]:
+    perceiver = Perceiver.load(model, str(requested_device(options.device)))
+    source = next(inputs_for(perceiver.description, options))
+    counts = {name: _profiled(each, source) for name, each in _beside_unfused(perceiver, model).items()}
+    yield _outcome("") | counts
+
+
+def _profiled(perceiver: Perceiver, source: Input) -> int | str:
+    """The kernels and copies that the GPU runs in a step, as PyTorch's profiler sees them."""
+    clouds = source.clouds(2)
+    perceiver.step(clouds[0], source.stamp_ns(0))
+    with profile() as profiler:
+        perceiver.step(clouds[1], source.stamp_ns(1))
+    return sum(event.device_type == DeviceType.CUDA for event in profiler.events()) or "not seen"
 
 
 def _play(perceiver: Perceiver, source: Input, clouds: list) -> list[Result]:

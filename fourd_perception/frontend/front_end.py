@@ -1,5 +1,6 @@
 """The part of a step that has no weights. Live use and the training cache both go through it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from .levelling import level_rotation
 from .mount import Mount
 from .odometry.estimator import Odometry
 from .robot_body import RobotBody
-from .samplers import Candidates, sampler_for
+from .samplers import Candidates, Sampler, sampler_for
 from .stream import Stream
 from .validation import checked_frame, checked_times
 
+NewSampler = Callable[[NetworkSettings], Sampler]
 NEAR_WEIGHT = 0.03  # in odometry, of what is near enough to be the robot's own body
 ASKEW = "no floor is in view and its walls are not upright, so up cannot be told; give `up`, TF or extrinsics"
 
@@ -120,10 +122,10 @@ class FrontEnd:
             frame, new_stream, mount, valid, times, lone, mismatch or (ASKEW if mount.askew else ""), warning
         )
 
-    def observe(self, cloud: Accepted) -> Observation:
+    def observe(self, cloud: Accepted, new_sampler: NewSampler = sampler_for) -> Observation:
         """Take an accepted frame into the stream."""
         frame, mount = cloud.frame, cloud.mount
-        stream = self._begin_stream(cloud) if cloud.new_stream or not self.stream else self.stream
+        stream = self._begin_stream(cloud, new_sampler) if cloud.new_stream or not self.stream else self.stream
         time, model_to_body = stream.seconds(frame.stamp_ns), mount.body_to_model.T
 
         # Clouds may take turns on one topic, so this one need not follow on from the last.
@@ -200,12 +202,12 @@ class FrontEnd:
             mount = mount.with_floor(frame.points, far, frame.pose, time, levelling)
         return mount.levelled(self.settings)
 
-    def _begin_stream(self, cloud: Accepted) -> Stream:
+    def _begin_stream(self, cloud: Accepted, new_sampler: NewSampler) -> Stream:
         header = cloud.frame.header
         if header is not None and header.frame_id != self._frame_id:
             self.body, self._frame_id = RobotBody(self._sampler.body_reach), header.frame_id
         self.body.begin_stream()
-        self._sampler = sampler_for(self.settings)
+        self._sampler = new_sampler(self.settings)
         self._first_to_model = homogeneous(cloud.mount.body_to_model)
         self.stream = Stream(cloud.frame.stamp_ns)
         return self.stream

@@ -9,11 +9,12 @@ from torch import Tensor
 
 from .dispatch import Array, call_on_host, on_host, with_cpu_kernel
 from .kernels import MAX_POINTS, SMALL_CLOUD, cpu, plain
+from .kernels.operators import SEARCHES, define_operators
 from .kernels.plain import gather
 
 __all__ = [
-    "cell_means", "connected_components", "farthest_points", "fit_planes", "gather", "gather_max", "group_sums",
-    "known_count", "nearest", "nearest_surface", "triton_fault",
+    "cell_means", "connected_components", "farthest_points", "first_of_each", "fit_planes", "gather", "gather_max",
+    "group_sums", "kernels_for", "known_count", "nearest", "nearest_surface", "triton_fault",
 ]  # fmt: skip
 
 
@@ -59,6 +60,11 @@ def connected_components(links: Array) -> Array:
     return plain.connected_components(links)  # type: ignore[arg-type, return-value]
 
 
+def first_of_each(keys: Tensor) -> Tensor:
+    """(N,) int64 -> (N,) whether each is the first with its key. Negative keys are left out."""
+    return torch.ops.fourd.first_of_each(keys)
+
+
 def cell_means(values: Tensor, cell: Tensor, cells: int) -> Tensor:
     """(F, N, C), (F, N) -> (F, cells, C): the mean over each cell's members, or zero if it has none."""
     rows, ones = cell[..., None], torch.ones_like(values[..., :1])
@@ -84,8 +90,12 @@ def _require_at_most(limit: int, points: Array) -> None:
 def _run(name: str, first: Any, *others: Any) -> Any:
     if on_host(first):
         return call_on_host(getattr(cpu, name), first, *others)
-    kernels = _cuda_kernels(first.device) if type(first) is Tensor and first.is_cuda else plain
-    return getattr(kernels, name)(first, *others)
+    return getattr(torch.ops.fourd if name in SEARCHES else plain, name)(first, *others)
+
+
+def kernels_for(values: Tensor) -> ModuleType:
+    """The kernels that take tensors like these: Triton's where it can run."""
+    return _cuda_kernels(values.device) if values.is_cuda else plain
 
 
 @functools.cache
@@ -114,3 +124,6 @@ def _cuda_kernels(device: torch.device) -> ModuleType:
     from .kernels import gpu
 
     return gpu
+
+
+define_operators(kernels_for)

@@ -1,16 +1,21 @@
-"""The engine for a GPU. The fixed-shape part of a step is captured once, and replayed as one CUDA graph."""
+"""The engine for a GPU. The fixed-shape part of a step is fused, captured once, and replayed as one CUDA graph."""
 
 import copy
 
 import torch
+from torch import Tensor, nn
 
+from ..config import NetworkSettings
 from ..frontend.front_end import Observation
-from ..frontend.samplers import Sample, Sampler
+from ..frontend.samplers import Sample, Sampler, sampler_for
 from ..model.network import Network
-from ..ops.trees import leaves, map_tensors
+from ..ops.kernels.plain import Blocks
+from ..ops.trees import map_tensors
+from .cuda_graph import CudaGraph, overwrite
+from .cuda_scan import CudaScanSampler, ScanGraph, Uploads
 from .engine import Engine, StepOutput, step_input
 from .step import Answers, LiveNetwork, State, StepInput, finish, read_candidates
-from .upsampling import upsample_on_device
+from .upsampling import search_blocks, upsample_on_device
 
 
 def advance(network: Network, sampler: Sampler, given: StepInput, state: State) -> tuple[Sample, Answers, State]:
@@ -20,58 +25,66 @@ def advance(network: Network, sampler: Sampler, given: StepInput, state: State) 
     return sample, finish(network, answers, inputs.window), State(state.geometry, network_state)
 
 
-class CudaEngine(Engine):
-    """Holds the input and the state at fixed addresses, as a graph needs."""
+class Step(nn.Module):
+    """`advance`, with its results as the engine needs them: one array for the host, and the sample for upsampling."""
 
-    def __init__(self, network: Network, device: torch.device) -> None:
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, self.sampler = network, sampler_for(network.settings)
+
+    def example(self, device: torch.device) -> tuple[StepInput, State]:
+        """Sound arguments, for warming up and tracing."""
+        arguments = StepInput.example(self.network.settings.candidates), State.initial(self.network, 1)
+        return map_tensors(lambda field: field.to(device, copy=True), arguments)
+
+    def forward(self, given: StepInput, state: State) -> tuple[Tensor, Blocks, State]:
+        sample, answers, state = advance(self.network, self.sampler, given, state)
+        packed = torch.cat([field.flatten().float() for field in (sample.indices, *answers)])
+        return packed, search_blocks(sample), state
+
+    def unpack(self, packed: Tensor) -> tuple[Answers, Tensor]:
+        """The answers, and which candidates they are for."""
+        size = self.network.settings.samples
+        sampled, label, confidence, moving, velocity, scores = packed.tensor_split([n * size for n in (1, 2, 3, 4, 7)])
+        return Answers(label.long(), confidence, moving, velocity.view(size, 3), scores), sampled.long()
+
+
+class CudaEngine(Engine):
+    """Nothing here is pinned, as freeing pinned memory after a lasting CUDA error can abort the process."""
+
+    def __init__(self, network: Network, device: torch.device, fused: bool) -> None:
         # It takes a copy, as weights cannot be fetched back from a GPU that has failed.
         super().__init__(copy.deepcopy(network).to(device), device)
-        self.eager = False  # An eager engine leaves its graph unused, to compare.
+        self._step, self._uploads = Step(self.network), Uploads(device)
         self._initial = State.initial(self.network, 1)
-        self.state = map_tensors(torch.clone, self._initial)
-        self._given = map_tensors(lambda field: field.to(device), StepInput.example(network.settings.candidates))
+        self._given, self.state = self._step.example(device)
         with torch.cuda.device(device):
-            self._graph, self._captured = self._capture()
+            self._stream = torch.cuda.Stream()
+            self._graph = CudaGraph(self._step, (self._given, self.state), fused, carries_state=True)
+            self._scan = ScanGraph(network.settings, device, fused) if network.settings.sampling == "voxels" else None
         self.reset()
+
+    def new_sampler(self, settings: NetworkSettings) -> Sampler:
+        return CudaScanSampler(settings, self._scan, self._uploads) if self._scan else sampler_for(settings)
 
     @torch.inference_mode()
     def run(self, seen: Observation, count: int) -> StepOutput:
+        packed, blocks, _ = self._graph.results
         with torch.cuda.device(self.device):
-            # The input is not pinned: freeing pinned memory after a lasting CUDA error can abort the process.
-            _overwrite(self._given, step_input(seen))
-            if self.eager:
-                sample, answers = self._advance_in_place()
-            else:
+            # The graph has a stream of its own, so that the whole cloud is uploaded while it runs.
+            current = torch.cuda.current_stream()
+            overwrite(self._given, step_input(seen))
+            self._stream.wait_stream(current)
+            with torch.cuda.stream(self._stream):
                 self._graph.replay()
-                sample, answers = self._captured
-            nearest_sample = upsample_on_device(seen.valid, count, sample)
-            return StepOutput(map_tensors(torch.Tensor.cpu, answers), sample.indices[0].cpu(), nearest_sample)
+            try:
+                points = self._uploads.of(seen.valid.points)
+                rows = torch.from_numpy(seen.valid.rows).to(self.device, non_blocking=True)
+            finally:
+                current.wait_stream(self._stream)
+            nearest_sample = upsample_on_device(points, rows, count, blocks, self.network.settings.samples)
+            return StepOutput(*self._step.unpack(packed.cpu()), nearest_sample)  # The only wait for the GPU.
 
     @torch.inference_mode()
     def reset(self) -> None:
-        _overwrite(self.state, self._initial)
-
-    def _advance_in_place(self) -> tuple[Sample, Answers]:
-        sample, answers, state = advance(self.network, self.sampler, self._given, self.state)
-        _overwrite(self.state, state)
-        return sample, answers
-
-    @torch.inference_mode()
-    def _capture(self) -> tuple[torch.cuda.CUDAGraph, tuple[Sample, Answers]]:
-        # Kernels compile and libraries allocate on first use, neither of which may happen during capture.
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(3):
-                self._advance_in_place()
-        torch.cuda.current_stream().wait_stream(stream)
-        graph = torch.cuda.CUDAGraph()
-        # If capture fails, `torch.cuda.graph` leaves its stream current. The outer block puts the caller's back.
-        with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            captured = self._advance_in_place()
-        return graph, captured
-
-
-def _overwrite(target: tuple, source: tuple) -> None:
-    for old, new in zip(leaves(target), leaves(source), strict=True):
-        old.copy_(new, non_blocking=True)
+        overwrite(self.state, self._initial)

@@ -1,6 +1,6 @@
 """Trying a GPU against the CPU on the warm-up frames, to see whether it is right and whether it is quicker.
 
-An engine is opaque here. It needs only a way to make one on a device, and to play the warm-up frames on it.
+An engine is opaque here. It needs only a way to make one on a device, fused or not, and to play the frames on it.
 """
 
 import time
@@ -13,9 +13,11 @@ import torch
 from ..devices import cause_of
 from ..ops.neighbours import triton_fault
 from ..result import Result
+from .fusion import fusion_fault
 
 AnyEngine = TypeVar("AnyEngine")
 TIMED_PASSES = 2
+UNFUSED = "The GPU's kernels are not fused, which is slower"
 # Rounding can change which points are sampled, and so every answer a little. A broken device is far beyond these.
 TOLERANCES = {"labels": 0.1, "confidence": 0.05, "moving": 0.1, "velocity": 0.1, "action_scores": 0.25}
 
@@ -29,14 +31,14 @@ class Verdict(NamedTuple):
     use_gpu: bool
     note: str  # why, as a sentence for the user
     broken: bool = False  # The GPU is passed over for a fault, and not merely for its speed.
-    as_hoped: bool = False  # The GPU is in use, with its own kernels, and is the quicker.
+    as_hoped: bool = False  # The GPU is in use, with its own kernels fused, and is the quicker.
 
 
 class Trial(Generic[AnyEngine]):
     """`play` forgets all earlier frames, and then steps through the warm-up frames with the engine that it is given."""
 
     def __init__(
-        self, make_engine: Callable[[torch.device], AnyEngine], play: Callable[[AnyEngine], Iterator[Result]]
+        self, make_engine: Callable[[torch.device, bool], AnyEngine], play: Callable[[AnyEngine], Iterator[Result]]
     ) -> None:
         self._make_engine, self._play = make_engine, play
 
@@ -59,18 +61,33 @@ class Trial(Generic[AnyEngine]):
     def _compare(
         self, on_cpu: AnyEngine, reference: TimedRun, gpu: torch.device, named: bool
     ) -> tuple[AnyEngine, Verdict]:
-        on_gpu = self._make_engine(gpu)
-        run = self.time_engine(on_gpu)
-        if fault := disagreement(differences(run.results, reference.results)):
-            raise ValueError(fault)
+        on_gpu, run, why_unfused = self._best_on_gpu(reference, gpu)
         times = f"a step takes {run.step_ms:.1f} ms on {gpu} and {reference.step_ms:.1f} ms on the CPU"
+        if why_unfused:
+            times += f". {UNFUSED}: {why_unfused}"
         if slow_kernels := triton_fault(gpu):
             times += f". {slow_kernels}"
         quicker = run.step_ms < reference.step_ms
         if named or quicker:
             note = f"Running on {gpu}, which agrees with the CPU; {times}"
-            return on_gpu, Verdict(True, note, as_hoped=quicker and not slow_kernels)
+            return on_gpu, Verdict(True, note, as_hoped=quicker and not slow_kernels and not why_unfused)
         return on_cpu, Verdict(False, f"Running on the CPU, which is quicker: {times}", broken=bool(slow_kernels))
+
+    def _best_on_gpu(self, reference: TimedRun, gpu: torch.device) -> tuple[AnyEngine, TimedRun, str]:
+        """The fused engine if it is sound. Otherwise the unfused one, and why."""
+        if not (why_unfused := fusion_fault(gpu)):
+            try:
+                return *self._checked(reference, gpu, fused=True), ""
+            except Exception as error:  # A compiler can fail in any way.
+                why_unfused = cause_of(error)
+        return *self._checked(reference, gpu, fused=False), why_unfused
+
+    def _checked(self, reference: TimedRun, gpu: torch.device, fused: bool) -> tuple[AnyEngine, TimedRun]:
+        engine = self._make_engine(gpu, fused)
+        run = self.time_engine(engine)
+        if fault := disagreement(differences(run.results, reference.results)):
+            raise ValueError(fault)
+        return engine, run
 
     def _timed_pass(self, engine: AnyEngine) -> TimedRun:
         results, start = [], time.perf_counter()

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..config import NetworkSettings
 from ..devices import CPU, cause_of
 from ..frontend.front_end import Observation
 from ..frontend.neighbourhoods import NetworkInput
-from ..frontend.samplers import sampler_for
+from ..frontend.samplers import Sampler, sampler_for
 from ..model.network import Network, NetworkState
 from .named_tensors import GraphNetwork
 from .step import Answers, LiveNetwork, State, StepInput, finish, read_candidates
@@ -43,6 +44,10 @@ class Engine(ABC):
     @abstractmethod
     def reset(self) -> None:
         """Forget the stream."""
+
+    def new_sampler(self, settings: NetworkSettings) -> Sampler:
+        """For the front end, when a stream begins. An engine may move some of its work to the device."""
+        return sampler_for(settings)
 
     def tokens(self) -> tuple[np.ndarray, np.ndarray]:
         """The scene memory's living tokens: (M, 3) metres in the model's axes, and (M,) seconds since each was seen."""

@@ -12,7 +12,8 @@ from ..frontend.samplers import Sample
 from ..ops.cloud import ValidPoints
 from ..ops.jit import fast
 from ..ops.kernels.cpu_search import SearchTree
-from ..ops.neighbours import nearest_surface
+from ..ops.kernels.plain import Blocks
+from ..ops.neighbours import kernels_for
 from ..ops.parallel import SharedJobs
 
 
@@ -31,11 +32,16 @@ class HostUpsampling:
         return torch.from_numpy(_to_input_rows(self._found, self._valid.rows, self._count, self._samples))
 
 
-def upsample_on_device(valid: ValidPoints, count: int, sample: Sample) -> Tensor:
-    """As `HostUpsampling.finish`, on the sample's device."""
-    points, rows = (torch.from_numpy(array).to(sample.surface.device) for array in valid)
-    found = nearest_surface(points[None], *_patches(sample))[0].int()
-    return found.new_full((count,), sample.surface.shape[1]).index_copy_(0, rows, found)
+def search_blocks(sample: Sample) -> Blocks:
+    """The sample, sorted for `upsample_on_device`. This has fixed shapes, and so is part of the step's graph."""
+    return Blocks.of(*(part[0] for part in _patches(sample)))
+
+
+def upsample_on_device(points: Tensor, rows: Tensor, count: int, blocks: Blocks, samples: int) -> Tensor:
+    """As `HostUpsampling.finish`, for `ValidPoints` that have been uploaded."""
+    nearest = torch.full((count,), samples, dtype=torch.int32, device=points.device)
+    kernels_for(points).nearest_in_blocks(points, rows, blocks, nearest)
+    return nearest
 
 
 def _patches(sample: Sample) -> tuple[Tensor, Tensor]:

@@ -37,9 +37,14 @@ class ScanSampler(Sampler):
         # The coarser first quarter has steadier normals, as its neighbourhoods span several beams.
         coarse = torch.from_numpy(candidates.points[None, : min(self.settings.candidates // 4, len(points))])
         cloud, ground = coarse[..., :3].contiguous(), coarse[..., 3:] > 0
-        normals, roughness = _normals(cloud, ground, nearest(cloud, cloud, SURFEL_NEIGHBOURS))
+        normals, roughness = self.fit_surfels(coarse)
         weights = 1 / (1 + np.square(roughness[0].numpy() / ROUGH, dtype=float))
         return Surfels(cloud[0].numpy(), normals[0].numpy(), weights, np.where(ground[0, :, 0], 1.0, OBJECT_TRUST))
+
+    def fit_surfels(self, coarse: Tensor) -> tuple[Tensor, Tensor]:
+        """The normals (1, N, 3) and roughness (1, N) of the first N candidates, on any device."""
+        cloud = coarse[..., :3].contiguous()
+        return _normals(cloud, coarse[..., 3:] > 0, nearest(cloud, cloud, SURFEL_NEIGHBOURS))
 
     def sample(self, candidates: Tensor) -> Sample:
         cloud = candidates[..., :3].contiguous()

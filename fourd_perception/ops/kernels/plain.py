@@ -1,13 +1,31 @@
 """The kernels in plain PyTorch: for a GPU without Triton, and for tracing."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from . import OFF_PLANE_COST, PLANE_ROUNDS, PLANE_THICKNESS, index_bits
+from . import OFF_PLANE_COST, PLANE_ROUNDS, PLANE_THICKNESS, SMALL_CLOUD, index_bits
 
 PAIRS_AT_ONCE = 1 << 24
 COMPONENT_ROUNDS = 6
+
+
+class Blocks(NamedTuple):
+    """Points with patches, as for `nearest_surface`, in blocks of near neighbours that a search can skip."""
+
+    points: Tensor  # (8, blocks, size) coordinates, normal, weight, and the point's own index
+    boxes: Tensor  # (7, blocks) the lowest and highest coordinates, and the least weight
+
+    @staticmethod
+    def of(points: Tensor, patches: Tensor) -> "Blocks":
+        """Of (N, 3) and (N, 4). Copies of the last point fill the last block."""
+        size = 32 if len(points) <= SMALL_CLOUD else 64
+        places = torch.arange(-(-len(points) // size) * size, device=points.device).clamp_max(len(points) - 1)
+        order = morton_codes(points).argsort()[places]
+        table = torch.cat([points[order].T, patches[order].T, order[None].float()]).view(8, -1, size)
+        return Blocks(table, torch.cat([table[:3].amin(2), table[:3].amax(2), table[6:7].amin(2)]))
 
 
 def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
@@ -21,7 +39,7 @@ def farthest_points(points: Tensor, weights: Tensor, count: int) -> Tensor:
 
 def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None) -> Tensor:
     found = []
-    for part in queries.split(PAIRS_AT_ONCE // points.shape[1], 1):
+    for part in queries.split(max(1, PAIRS_AT_ONCE // points[..., 0].numel()), 1):
         offsets = part[:, :, None] - points[:, None]
         costs = offsets.square().sum(-1)
         if patches is not None:
@@ -31,10 +49,32 @@ def nearest(queries: Tensor, points: Tensor, count: int, patches: Tensor | None)
     return torch.cat(found, 1)
 
 
+def nearest_in_blocks(queries: Tensor, rows: Tensor, blocks: Blocks, found: Tensor) -> None:
+    table = blocks.points.flatten(1).T[None]
+    found[rows] = table[0, nearest(queries[None], table[..., :3], 1, table[..., 3:7])[0, :, 0], 7].int()
+
+
+def first_of_each(keys: Tensor) -> Tensor:
+    ordered, order = keys.sort(stable=True)
+    first = torch.cat([ordered[:1] >= 0, (ordered[1:] >= 0) & (ordered[1:] != ordered[:-1])])
+    return torch.zeros_like(first).scatter(0, order, first)
+
+
+def morton_codes(points: Tensor) -> Tensor:
+    """(N, 3) -> (N,) int32 places along the Morton curve through the points' bounding cube, as in `morton_order`."""
+    low = points.amin(0)
+    # A GPU's single-precision division may be a little off.
+    scale = (1023 / (points.amax(0) - low).amax().clamp_min(1e-9).double()).float()
+    cells = ((points - low) * scale).int() & 1023
+    for shift, bits in (16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249):
+        cells = (cells | cells << shift) & bits
+    return cells[:, 0] | cells[:, 1] << 1 | cells[:, 2] << 2
+
+
 def fit_planes(cloud: Tensor, neighbours: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
     patch = gather(cloud, neighbours)
     patch = patch - patch.mean(2, keepdim=True)
-    spread = patch.mT @ patch
+    spread = (patch[..., None] * patch[..., None, :]).sum(2)  # cuBLAS is slow on so many tiny matrices.
     spread = spread / spread.diagonal(0, -2, -1).sum(-1).clamp_min(1e-12)[..., None, None]
     spread = spread + PLANE_THICKNESS * torch.eye(3, device=cloud.device)
     # The adjugate's strongest direction is the spread's weakest. Unlike eigh, this never waits for the GPU.
@@ -47,7 +87,8 @@ def fit_planes(cloud: Tensor, neighbours: Tensor, towards: Tensor) -> tuple[Tens
 
 
 def gather_max(values: Tensor, neighbours: Tensor) -> Tensor:
-    if torch.jit.is_tracing():  # ONNX has `embedding_bag` only as a slow loop.
+    # One frame's copies are small, and a compiler makes none. ONNX has `embedding_bag` only as a slow loop.
+    if torch.jit.is_tracing() or (len(values) == 1 and not values.requires_grad):
         return gather(values, neighbours).amax(2)
     peaks = embedding_bag(flat_rows(values, neighbours).flatten(0, 1), values.flatten(0, 1), mode="max")
     return peaks.unflatten(0, neighbours.shape[:2])
