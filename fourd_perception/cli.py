@@ -16,6 +16,7 @@ from .system.files import no_room_message
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status. A fault that the user can fix is one line, with no traceback."""
     arguments = _parser().parse_args(argv)
     out = getattr(arguments, "out", None)
     try:

@@ -1,4 +1,4 @@
-"""What a run of stamps means, for the step and for all that looks at a recording."""
+"""The rules for stamps: what counts as a gap, a late message or a rewind."""
 
 from collections.abc import Sequence
 

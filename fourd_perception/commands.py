@@ -40,12 +40,13 @@ def simulate(arguments: argparse.Namespace) -> None:
 
     if arguments.out.exists():
         raise FileExistsError(f"{arguments.out} already exists; choose another --out, or delete it")
-    scene: Any = street if arguments.scene == "street" else tabletop
+    scene = {"street": street, "tabletop": tabletop}[arguments.scene]
+    actions = getattr(scene, "ACTIONS", [])
     size = {"size": tuple(arguments.size)} if arguments.size else {}
     episode = scene.episode(arguments.seed, arguments.seconds, arguments.rate or scene.RATE_HZ, **size)
     with whole_folder(arguments.out):
-        write_recording(episode, arguments.out, scene.POINT_CLASSES, getattr(scene, "ACTIONS", []), arguments.storage)
-    print(f"Wrote {arguments.out}" + (f" and {arguments.out / 'labels.csv'}" if scene is tabletop else ""))
+        write_recording(episode, arguments.out, scene.POINT_CLASSES, actions, arguments.storage)
+    print(f"Wrote {arguments.out}" + (f" and {arguments.out / 'labels.csv'}" if actions else ""))
 
 
 def replay(arguments: argparse.Namespace) -> None:
@@ -185,9 +186,10 @@ def _prepare_for_training() -> None:
 
 
 def _limit_spinning() -> None:
-    """A tenth of OpenMP's usual spinning, which it reads when PyTorch is imported. A user's own setting stands.
+    """Cut OpenMP's busy-waiting to a tenth, unless the user has set it. Call it before PyTorch is imported.
 
-    Training gives up threads when the machine is busy, but only between steps. This bounds what one step can lose.
+    Training gives up threads when the machine is busy, but only between steps. This limits the time that one step can
+    lose to waiting.
     """
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "30000")

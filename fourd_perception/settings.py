@@ -25,6 +25,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls: type[SettingsType], values: object, source: object) -> SettingsType:
+        """Settings from plain values. Raises ValueError, which names the `source` and each key that is at fault."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

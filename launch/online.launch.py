@@ -9,6 +9,7 @@ from fourd_perception.ros.parameters import PERCEPTION_NODE, NodeParameters
 
 
 def generate_launch_description() -> LaunchDescription:
+    """The entry point that `ros2 launch` calls."""
     return launch_description([TOPIC, RVIZ, *declarations(PERCEPTION_NODE, NodeParameters)], _nodes)
 
 

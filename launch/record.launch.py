@@ -9,6 +9,7 @@ from fourd_perception.ros.parameters import RECORDER_NODE, RecorderParameters
 
 
 def generate_launch_description() -> LaunchDescription:
+    """The entry point that `ros2 launch` calls."""
     return launch_description([TOPIC, *declarations(RECORDER_NODE, RecorderParameters)], _nodes)
 
 

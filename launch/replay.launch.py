@@ -12,6 +12,7 @@ from fourd_perception.ros.replay_names import REPLAY_NAMESPACE, REPLAY_REMAPPING
 
 
 def generate_launch_description() -> LaunchDescription:
+    """The entry point that `ros2 launch` calls."""
     declared = [RVIZ, *declarations(PERCEPTION_NODE, PlayerParameters, NodeParameters)]
     # A parent's remappings are written for the live node, and would lead a replay back to its topics.
     return launch_description(declared, _nodes, remappable=False)

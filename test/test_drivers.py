@@ -65,23 +65,23 @@ def encode(points, driver):
     return SENSORS.cloud(SENSORS.header(STAMP_NS, "sensor"), records, 1 if missing is None else 120), kept
 
 
-def assemble(message, info=None, **settings):
-    assembler = CloudMerger(InputSettings(**settings))
-    assembler.infos = {0: info} if info else {}
-    return assembler.assemble([message])
+def merge(message, info=None, **settings):
+    merger = CloudMerger(InputSettings(**settings))
+    merger.infos = {0: info} if info else {}
+    return merger.merge([message])
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_every_layout_gives_the_same_labels_and_times(perceiver, frames, expected, driver):
     cloud, kept = encode(frames[0].points, driver)
-    frame, sweep = assemble(cloud), DRIVERS[driver][3]
+    frame, sweep = merge(cloud), DRIVERS[driver][3]
     np.testing.assert_array_equal(perceiver.take(frame).labels, expected[0][0].labels[kept])
     assert (frame.times is None) == (sweep is None)
     if sweep:
         np.testing.assert_allclose(
             frame.times, np.linspace(0, 0.1, len(kept))[kept] - 0.1 * (sweep == "before"), atol=1e-5
         )
-        assert assemble(cloud, deskew=False).times is None
+        assert merge(cloud, deskew=False).times is None
 
 
 @pytest.mark.parametrize("times", [np.zeros(99), np.full(99, 7.0), np.linspace(0, 2, 99), np.full(99, np.nan)])
@@ -94,7 +94,7 @@ def test_a_false_big_endian_flag_is_named(frames):
     cloud = SENSORS.points(frames[0].points, 0)
     cloud.is_bigendian = True
     with pytest.raises(ValueError, match="is_bigendian"):
-        assemble(cloud)
+        merge(cloud)
 
 
 def test_packed_colour_that_is_a_nan_keeps_its_value():
@@ -125,10 +125,10 @@ def test_any_order_type_padding_and_byte_order(seed):
         header=SENSORS.header(0, ""), fields=fields[::-1], height=height, width=width, point_step=step,
         row_step=rows.shape[1], data=rows.tobytes(), is_bigendian=order == ">",
     )  # fmt: skip
-    np.testing.assert_array_equal(assemble(cloud).points, points)
+    np.testing.assert_array_equal(merge(cloud).points, points)
     cloud.data = cloud.data[: rng.integers(height * width * step)]
     with pytest.raises(ValueError, match="bytes"):
-        assemble(cloud)
+        merge(cloud)
 
 
 def compressed(frame, pixels, form, header=b""):
@@ -149,7 +149,7 @@ def test_depth_in_every_encoding_gives_the_cameras_points(frames):
         ),
     ]
     for message in sent:
-        found = assemble(message, SENSORS.info(frame))
+        found = merge(message, SENSORS.info(frame))
         np.testing.assert_allclose(found.points, frame.points, atol=1e-3)
         assert found.height == 120
 
@@ -169,6 +169,6 @@ def test_depth_that_cannot_be_trusted_is_refused_by_name(frames):
     }
     for cause, message in causes.items():
         with pytest.raises(ValueError, match=cause):
-            assemble(message, SENSORS.info(frame))
+            merge(message, SENSORS.info(frame))
     with pytest.raises(ValueError, match="no CameraInfo"):
-        assemble(SENSORS.depth(frame))
+        merge(SENSORS.depth(frame))

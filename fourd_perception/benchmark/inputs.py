@@ -24,21 +24,26 @@ DRIVER_LAYOUT = np.dtype([*XYZ, ("intensity", "<f4")])  # the 16 bytes a point t
 
 
 class Input(NamedTuple):
+    """A stream of clouds to time."""
+
     name: str
     read: Callable[[], Iterable[Frame]]
     rate_hz: float
 
     def clouds(self, most: int = 30) -> list[np.ndarray]:
+        """Its first clouds, in memory. Only four are read of those with over a million points."""
         frames = iter(self.read())
         first = next(frames).points
         rest = itertools.islice(frames, 3 if len(first) > 10**6 else most - 1)
         return [np.ascontiguousarray(points) for points in (first, *(frame.points for frame in rest))]
 
     def stamp_ns(self, index: int) -> int:
+        """The stamp to give the cloud at this place in a stream."""
         return round((1 + index / self.rate_hz) * 1e9)
 
 
 def inputs_for(description: ModelConfig, options: Options) -> Iterator[Input]:
+    """The inputs that suit a model: simulated ones from small to large, and then any real ones in `--data`."""
     count = 1 if options.quick else None
     if description.axes == "body":
         for size in LIDAR_SIZES[:count]:
@@ -59,11 +64,13 @@ def inputs_for(description: ModelConfig, options: Options) -> Iterator[Input]:
 
 
 def kitti_input(folder: Path) -> Input:
+    """SemanticKITTI's test sequence."""
     sequence = semantickitti.open_split(folder, DataSettings(name="semantickitti"), "test").recordings[0]
     return Input("SemanticKITTI 08", sequence.frames, semantickitti.RATE_HZ)
 
 
 def write_bag(path: Path, source: Input, clouds: list[np.ndarray], count: int) -> None:
+    """Write `count` messages, which go back and forth through the clouds, as a new bag."""
     messages = Messages(make_message)
     with bag_writer(path) as write:
         for index in range(count):

@@ -13,17 +13,20 @@ PASSED, FAILED = "passed", "FAILED"  # how the `result` of a row that checks som
 
 
 class Options(NamedTuple):
+    """The command's options, which every part is given."""
+
     models: list[str]
     device: str
     data: Path | None
     quick: bool
 
     def real(self, name: str) -> Path | None:
+        """The folder of this data set, if `--data` has it."""
         return self.data / name if self.data and (self.data / name).is_dir() else None
 
 
 def timed(work: Callable[[int], object], seconds: float, least: int = 5, most: int = 1000) -> Row:
-    """Calls `work(0)`, `work(1)` and so on."""
+    """The `spread` of the times of `work(0)`, `work(1)` and so on, for about `seconds` and `least` to `most` calls."""
     times, end = [], time.perf_counter() + seconds
     for index in itertools.count():
         start = time.perf_counter()
@@ -35,6 +38,7 @@ def timed(work: Callable[[int], object], seconds: float, least: int = 5, most: i
 
 
 def spread(times_ms: list[float]) -> Row:
+    """The median and the 99th percentile, as columns of a table."""
     return {"median ms": float(np.median(times_ms)), "99th ms": float(np.percentile(times_ms, 99))}
 
 
@@ -54,6 +58,6 @@ def _status_mb(pid: int | str, key: str) -> float:
 
 
 def there_and_back(items: list, index: int) -> Any:
-    """An endless stream of a few frames, with no jump in it."""
-    turn = max(1, len(items) - 1)
-    return items[abs((index + turn) % (2 * turn) - turn) % len(items)]
+    """The item at this place of an endless sequence that runs forwards and backwards, and so never jumps."""
+    cycle = items + items[-2:0:-1]
+    return cycle[index % len(cycle)]

@@ -14,12 +14,13 @@ from .measures import Options, Row
 
 
 def motion_rows(options: Options) -> Iterator[Row]:
+    """A row for each real sequence in `--data`, with the poses withheld from the model."""
     lidar = Perceiver.load("lidar", options.device)
     if folder := options.real("semantickitti"):
         for sequence in sorted(semantickitti.root(folder).glob("[0-9][0-9]/poses.txt")):
             scans = semantickitti.scans_of(sequence.parent)[:100]
             frames = list(semantickitti.read(scans, DataSettings(name="semantickitti"), labelled=False))
-            row = {"input": f"SemanticKITTI {sequence.parent.name}"} | _follow(lidar, frames)
+            row = {"input": f"SemanticKITTI {sequence.parent.name}"} | _odometry_row(lidar, frames)
             del row["moving %"]
             if odometry := kiss_icp():
                 for frame in frames:
@@ -29,12 +30,12 @@ def motion_rows(options: Options) -> Iterator[Row]:
     if folder := options.real("seven_scenes"):
         people = Perceiver.load("people", options.device)
         for title, numbers in (("50-99", slice(50, 100)), ("50-99 at 10 Hz", slice(50, 100, 3))):
-            yield {"input": f"7-Scenes {title}"} | _follow(people, list(seven_scenes.read(folder, numbers)))
+            yield {"input": f"7-Scenes {title}"} | _odometry_row(people, list(seven_scenes.read(folder, numbers)))
     if folder := options.real("argoverse2_flow"):
         yield {"input": "Argoverse 2, dynamic points"} | _flow_error(lidar, folder)
 
 
-def _follow(perceiver: Perceiver, frames: list[Frame]) -> Row:
+def _odometry_row(perceiver: Perceiver, frames: list[Frame]) -> Row:
     perceiver.reset()
     moving = []
     for frame in frames:

@@ -12,6 +12,7 @@ from .measures import Options, Row
 
 
 def fourd(*arguments: object) -> Row:
+    """Run one command, and return its time and peak memory. Raises ValueError if it fails."""
     start, command = time.perf_counter(), [sys.executable, "-m", "fourd_perception.cli", *map(str, arguments)]
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -23,6 +24,7 @@ def fourd(*arguments: object) -> Row:
 
 
 def workflow_rows(options: Options) -> Iterator[Row]:
+    """A row for each command, on each length of simulated recording."""
     yield {"command": "--help", "seconds": min(fourd("--help")["seconds"] for _ in range(3))}
     model, steps = ("--model", "tabletop", "--device", options.device), 2 if options.quick else 20
     for seconds in (1,) if options.quick else (20, 200):

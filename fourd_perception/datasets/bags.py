@@ -25,7 +25,10 @@ REPLAY_EPISODES = 60
 def open_bags(
     sources: Sequence[BagInput], labels: Path | None, base: str, description: ModelConfig, axes: str
 ) -> tuple[Dataset, Truth, bool]:
-    """Also the labels, and whether there is RGB. Classes that have no labels stay as the base model has them."""
+    """The bags as a data set for fine-tuning `base`. Also returns their labels, and whether they have RGB.
+
+    If there are no action labels, or no point labels, those classes stay as the base model has them.
+    """
     truth = Truth(labels, [source.bag for source in sources], None)
     recordings = [bag_recording(source, truth, pictured=True) for source in sources]
     actions = sorted({span.label for spans in truth.spans.values() for span in spans} - {IDLE, IGNORED})

@@ -11,6 +11,8 @@ from ..types import UNLABELLED, Recording
 
 @dataclass
 class Dataset:
+    """One split's recordings, with their classes and what kind of sensor made them."""
+
     recordings: list[Recording]
     rate_hz: float
     credit: str
@@ -36,4 +38,5 @@ class Dataset:
 
 
 def coloured(names: Sequence[str]) -> dict[str, str]:
+    """Point classes for these names: `unlabelled` and then each name, with a colour of its own."""
     return {UNLABELLED: UNLABELLED_COLOUR} | distinct_colours(names)

@@ -32,10 +32,12 @@ HELD_OUT = 6  # The test labels are not public, so the last sixth of the trainin
 
 
 def holds_data(folder: Path) -> bool:
+    """Whether the folder has HOI4D's training files."""
     return any(folder.glob("train*.h5"))
 
 
 def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
+    """The `train` or the `test` videos, of whichever task the files have labels for."""
     files = sorted(folder.glob("train*.h5"), key=lambda path: (len(path.name), path.name))
     if not files:
         raise FileNotFoundError(f"{folder} holds no HOI4D files; expected {LAYOUT}")
@@ -67,6 +69,7 @@ def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
 
 
 def action_name(number: int) -> str:
+    """The name that we give to one of HOI4D's action ids."""
     return f"action_{number}"
 
 
@@ -75,8 +78,10 @@ def inspect(path: Path) -> tuple[tuple[int, ...], str | None]:
     try:
         with _open(path) as file:
             shape, key = file["pcd"].shape, next((key for key in ("semantic", "label") if key in file), None)
-            if len(shape) != 4 or shape[3] != 3 or (key and file[key].shape != shape[: 2 if key == "label" else 3]):
-                raise ValueError(f"its shapes are { ({name: file[name].shape for name in file}) }")
+            label_shape = shape[:2] if key == "label" else shape[:3]
+            if len(shape) != 4 or shape[3] != 3 or (key and file[key].shape != label_shape):
+                shapes = {name: file[name].shape for name in file}
+                raise ValueError(f"its shapes are {shapes}")
     except (OSError, KeyError, ValueError) as error:
         raise ValueError(f"cannot use {path}: {error}; expected {LAYOUT}") from None
     return shape, key
@@ -89,7 +94,7 @@ def _open(path: Path) -> Any:
 
 
 def read_video(path: Path, row: int, settings: DataSettings, images: Path | None = None) -> Iterator[Frame]:
-    """With several passes this is NSM4D's long sequence: the video, then its reverse, and so on."""
+    """One video's frames. With several `passes` it is NSM4D's long sequence: forwards, then backwards, and so on."""
     with _open(path) as file:
         clouds = file["pcd"][row].astype(np.float32)
         actions, semantics = (file[key][row].astype(int) if key in file else None for key in ("label", "semantic"))
@@ -100,8 +105,9 @@ def read_video(path: Path, row: int, settings: DataSettings, images: Path | None
     classes[list(SEMANTIC_IDS.values())] = np.arange(1, len(POINT_CLASSES))
     length = len(clouds)
     for position in range(settings.passes * length):
-        backwards = position // length % 2
-        index = length - 1 - position % length if backwards else position % length
+        finished_passes, offset = divmod(position, length)
+        backwards = finished_passes % 2 == 1
+        index = length - 1 - offset if backwards else offset
         frame = Frame(clouds[index], position * VIDEO_SECONDS * 10**9 // length, np.eye(4))
         if actions is not None:
             number = int(actions[index])

@@ -40,10 +40,12 @@ MAX_GAP_TO_BONE = 0.15
 
 
 def holds_data(folder: Path) -> bool:
+    """Whether the folder has MSR-Action3D's depth clips."""
     return folder.is_dir() and bool(_depth_files(folder))
 
 
 def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
+    """The clips of the `train` or the `test` subjects."""
     subjects = getattr(settings, split) or SPLITS[split]
     files = {name: path for name, path in _depth_files(folder).items() if int(name[5:7]) in subjects}
     if not files:
@@ -76,6 +78,7 @@ def stream_orders(folder: Path, clips: list[Recording]) -> dict[str, list[int]]:
 
 
 def streams(folder: Path, clips: list[Recording]) -> list[Recording]:
+    """One stream for each subject, of that subject's clips played end to end."""
     return [
         Recording(subject, partial(_end_to_end, [clips[index] for index in order]), tuple(POINT_CLASSES))
         for subject, order in stream_orders(folder, clips).items()
@@ -145,8 +148,10 @@ def _label_by_bones(points: np.ndarray, joints: np.ndarray, speeds: np.ndarray) 
     first, second, parts, radii = (np.array(column) for column in zip(*BONES, strict=True))
     torso = joints[[0, 1, 3, 4, 5]].mean(0)
     column = points[(np.abs(points[:, 0] - torso[0]) < 0.15) & (np.abs(points[:, 1] - torso[1]) < 0.2)]
-    behind = np.median(column[:, 2]) + 0.04 - torso[2] if len(column) else 0  # The two depth scales differ a little.
+    # The skeleton's depth scale differs a little from the image's, so put its torso 4 cm behind the chest's surface.
+    behind = np.median(column[:, 2]) + 0.04 - torso[2] if len(column) else 0
     starts, spans = joints[first] + np.array([0, 0, behind], np.float32), joints[second] - joints[first]
+    # The distance from each point to each bone, as a capsule: (points, bones). `share` is how far along it is nearest.
     lengths = np.square(spans).sum(1) + 1e-9
     along = points @ spans.T - (starts * spans).sum(1)
     share = (along / lengths).clip(0, 1)

@@ -1,7 +1,8 @@
 """Many scenes from a little of SemanticKITTI.
 
-Nine places hold too few people, poles and moving things, and one sensor. So each remix takes a few scans of one place,
-swaps in a wedge of another, adds real and simulated things, sets some of them moving, and thins the beams.
+Nine places hold too few people, poles and moving things, and have only one sensor. So each remix takes a few scans of
+one place, swaps in a sector of another (as PolarMix does), pastes in real and simulated things, sets some of them
+moving, and thins the beams.
 """
 
 import functools
@@ -33,12 +34,14 @@ SOURCE_SCANS = 10  # read from each piece of a sequence
 
 
 class Place(NamedTuple):
+    """The first scans of one sequence, and the things in them that can be pasted elsewhere."""
+
     frames: list[Frame]
     things: list[tuple[int, list[np.ndarray]]]  # each still vehicle, person and pole: its class, and rows in each frame
 
 
 def other_origin(rng: np.random.Generator) -> np.ndarray:
-    """Some robots give their clouds in a frame on the ground, or on another sensor."""
+    """An offset for the clouds' origin, which is usually zero. Some robots give clouds in a frame on the ground."""
     return (rng.uniform([-1.5, -0.5, -2], [1.5, 0.5, 0]) * (rng.random() < 0.15)).astype(np.float32)
 
 
@@ -49,6 +52,7 @@ def _place(sequence: Path) -> Place:
     for scan, frame in zip(scans, frames, strict=True):
         assert frame.labels is not None and frame.moving is not None  # noqa: PT018
         # Poles have no instance numbers, so their square of ground stands in for one.
+        # A point's key is the same for all of one thing, and 0 for the rest of the scene.
         square = np.floor(_moved(frame.points, frame.pose)[:, :2] / 3).astype(np.int64) @ [1 << 20, 1 << 8]
         thing = np.isin(frame.labels, (VEHICLE, PERSON, POLE)) & (~frame.moving | (frame.labels == PERSON))
         raw = semantickitti.raw_labels(scan).astype(np.int64)
@@ -78,7 +82,8 @@ class _Layer(NamedTuple):
 def _window(place: Place, rng: np.random.Generator) -> tuple[list[int], list[np.ndarray]]:
     """Some scans' numbers, forwards or backwards, and their poses in the frame of the first."""
     start = int(rng.integers(max(1, len(place.frames) - SCANS + 1)))
-    numbers = [min(start + i, len(place.frames) - 1) for i in range(SCANS)][:: rng.choice([1, -1])]
+    direction = rng.choice([1, -1])
+    numbers = [min(start + i, len(place.frames) - 1) for i in range(SCANS)][::direction]
     poses = np.array([place.frames[number].pose for number in numbers])
     return numbers, list(np.linalg.inv(poses[0]) @ poses)
 
@@ -120,7 +125,7 @@ def _free_spots(layers: list[_Layer], rng: np.random.Generator) -> np.ndarray:
 
 
 def _transplant(places: list[Place], spots: np.ndarray, step: int, rng: np.random.Generator) -> _Layer | None:
-    """A real thing on a spot about as far away as it was, with the same side to the sensor, and perhaps moving."""
+    """Paste a real thing at about its original range, with the same side to the sensor, and perhaps set it moving."""
     wanted = rng.choice([VEHICLE, PERSON, POLE], p=[0.5, 0.2, 0.3])
     choices = [(place, rows) for place in places for label, rows in place.things if label == wanted]
     if not choices:
@@ -135,6 +140,7 @@ def _transplant(places: list[Place], spots: np.ndarray, step: int, rng: np.rando
     pose = placed(spots[index] + [0, 0, 0.1], turn) @ np.diag([*rng.uniform(0.88, 1.12, 3), 1]) @ placed(-foot)
     points = [_moved(cloud, pose) for cloud in layer.points]
     moves = wanted != POLE and not layer.moving[0].any() and rng.random() < 0.6
+    # It moves along its principal axis. If it is now further away, it loses points as a real one would.
     heading = np.linalg.eigh(np.cov(points[0][:, :2].T))[1][:, 1] * rng.choice([-1, 1])
     _, least, most = street.ROAD_USERS["car" if wanted == VEHICLE else "walker"]
     stride = np.array([*heading, 0], np.float32) * moves * (least + (most - least) * rng.random() ** 2) / street.RATE_HZ
@@ -158,6 +164,7 @@ def _simulated_things(spots: np.ndarray, rng: np.random.Generator) -> list[stree
 
 
 def remix(sequence: Path, sequences: list[Path], seed: int) -> Iterator[Frame]:
+    """One scene of `SCANS` scans, made from `sequence` with pieces of the `sequences`."""
     rng = np.random.default_rng([seed, int(sequence.name)])
     places, place = [_place(path) for path in sequences], _place(sequence)
     step, yaw = rng.choice([1, 2, 3, 4], p=[0.5, 0.3, 0.05, 0.15]), rng.uniform(-np.pi, np.pi)

@@ -18,20 +18,23 @@ from .settings import DataSettings
 
 CLIPS_IN_A_ROOM = 4
 REAL_SHARE, AWKWARD_SHARE = 0.2, 0.3
-LEAD_IN = 3
+LEAD_IN = 3  # frames that warm the front end up, and are not trained on
 UPRIGHT = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])  # from MSR's axes to the room's
 MSR_DETAIL = 85  # points a metre that a person can supply without holes
 
 
 class Stage:
-    """A fixed camera in one room. Real rooms flicker, as they are drawn from several real frames in turn.
+    """A fixed camera in one room, in which MSR's people can be shown.
 
-    On an `awkward` stage the person is too close to be seen whole, behind furniture, turned aside, or on the move.
+    With `backgrounds` the room is a real one from 7-Scenes, and each frame takes one of four real depth images, so that
+    it flickers as a real sensor's does. On an `awkward` stage the person is too close to be seen whole, behind
+    furniture, turned aside, or walking.
     """
 
     def __init__(self, seed: int, backgrounds: Path | None = None, awkward: bool = False) -> None:
         self.rng = rng = np.random.default_rng([seed, 3])
-        close, hidden, turned, walks = awkward & (np.random.default_rng([seed, 4]).random(4) < [0.4, 0.4, 0.35, 0.45])
+        chances = np.random.default_rng([seed, 4]).random(4) < [0.4, 0.4, 0.35, 0.45]
+        close, hidden, turned, walks = chances & awkward
         self.pose = room.viewpoint(rng, close)
         width = int(min(rng.choice([100, 160, 200, 240]), MSR_DETAIL * 1.06 * -self.pose[0, 3]))
         self.camera = Camera(width, width * 3 // 4, rng)
@@ -52,7 +55,7 @@ class Stage:
             self.depths = [self._without_obstacles(self._draw(cloud * scale)[0]) for cloud in clouds]
 
     def show(self, frames: Iterable[Frame], first: Frame | None = None) -> Iterator[Frame]:
-        """The frames' person, standing on the room's clear spot as they do in the `first`."""
+        """The frames as this camera sees them, placed so that the person of the `first` stands on the clear spot."""
         to_camera = None
         for frame in frames:
             if to_camera is None and len(frame.points):
@@ -104,8 +107,11 @@ def with_rooms(dataset: Dataset, settings: DataSettings) -> Dataset:
             stage = functools.partial(
                 Stage, seed, real if rng.random() < REAL_SHARE else None, rng.random() < AWKWARD_SHARE
             )
-            for clip in [*(clips[index] for index in order), *[None] * (rng.random() < 0.4)]:
-                lead_in = LEAD_IN * int(clip is not None and rng.random() < 0.8)
+            shown: list[Recording | None] = [clips[index] for index in order]
+            if rng.random() < 0.4:
+                shown.append(None)  # the room with nobody in it
+            for clip in shown:
+                lead_in = LEAD_IN if clip is not None and rng.random() < 0.8 else 0
                 frames = functools.partial(_staged, stage, clip, lead_in, dataset.rate_hz)
                 name = f"{clip.name if clip else 'nobody'}_in_{seed}"
                 recordings.append(Recording(name, frames, group=str(seed), synthetic=True, lead_in=lead_in))
@@ -124,15 +130,17 @@ def with_rooms(dataset: Dataset, settings: DataSettings) -> Dataset:
 
 
 def in_unseen_room(stream: Recording, seed: int) -> Recording:
+    """A test stream, placed in the simulated room of this seed. Training uses only higher seeds."""
     return replace(stream, name=f"{stream.name}_in_{seed}", frames=lambda: Stage(seed).show(stream.frames()))
 
 
 def _staged(stage: functools.partial, clip: Recording | None, lead_in: int, rate_hz: float) -> Iterator[Frame]:
     frames = list(clip.frames()) if clip else [Frame(np.empty((0, 3)), 0, action=IDLE)] * 24
-    # A glimpse of the action beforehand stands for the person having moved before, as they will have in a stream.
-    glimpse = frames[len(frames) // 2 :: -max(1, len(frames) // 5)][:lead_in]
-    glimpse += frames[:1] * (lead_in - len(glimpse))
-    for index, frame in enumerate(stage().show(glimpse + frames, frames[0] if len(frames[0].points) else None)):
+    # The lead-in is a few frames from the action's first half, in reverse. The sampler then knows where the person
+    # moves, as it would in the middle of a stream.
+    preview = frames[len(frames) // 2 :: -max(1, len(frames) // 5)][:lead_in]
+    preview += frames[:1] * (lead_in - len(preview))
+    for index, frame in enumerate(stage().show(preview + frames, frames[0] if len(frames[0].points) else None)):
         yield replace(frame, stamp_ns=round(index / rate_hz * 1e9))
 
 

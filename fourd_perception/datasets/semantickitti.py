@@ -33,10 +33,12 @@ SCANS_IN_A_PIECE = 100  # Training draws whole recordings, so long sequences are
 
 
 def holds_data(folder: Path) -> bool:
+    """Whether the folder has SemanticKITTI's sequences."""
     return any(root(folder).glob("[0-9][0-9]/velodyne"))
 
 
 def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
+    """The `train` or the `test` sequences, of those that the folder has."""
     wanted = getattr(settings, split)
     numbers = wanted or [number for number in SPLITS[split] if (root(folder) / f"{number:02}").is_dir()]
     recordings, classes = [], POINT_CLASSES if settings.classes == 25 else street.POINT_CLASSES
@@ -61,16 +63,19 @@ def open_split(folder: Path, settings: DataSettings, split: str) -> Dataset:
 
 
 def root(folder: Path) -> Path:
+    """The folder that holds the numbered sequences, whichever level of the download was given."""
     return next((path for path in (folder / "dataset/sequences", folder / "sequences") if path.is_dir()), folder)
 
 
 def scans_of(sequence: Path) -> list[Path]:
+    """A sequence's scan files, in order. Raises FileNotFoundError if it has none."""
     if not (scans := sorted(sequence.glob("velodyne/*.bin"))):
         raise FileNotFoundError(f"{sequence} holds no scans; expected {LAYOUT}")
     return scans
 
 
 def read(scans: list[Path], settings: DataSettings, labelled: bool = True) -> Iterator[Frame]:
+    """These scans of one sequence as frames, with their labels and images if they are to be `labelled`."""
     sequence = scans[0].parents[1]
     try:
         to_camera, projection = read_calibration(sequence / "calib.txt")
@@ -95,7 +100,7 @@ def read(scans: list[Path], settings: DataSettings, labelled: bool = True) -> It
 
 
 def raw_labels(scan: Path) -> np.ndarray:
-    """The class in the low 16 bits, and the instance in the high ones."""
+    """A scan's labels as they are stored: the class in the low 16 bits, and the instance in the high ones."""
     path = scan.parents[1] / "labels" / f"{scan.stem}.label"
     labels = _read_array(path, "<u4", 1, "a uint32 for each point")[:, 0]
     if len(labels) != scan.stat().st_size // 16:
@@ -104,7 +109,7 @@ def raw_labels(scan: Path) -> np.ndarray:
 
 
 def beams(points: np.ndarray) -> np.ndarray:
-    """Each point's beam. A scan lists them one after another, each turning once round from straight ahead."""
+    """Each point's beam number. A scan lists its beams in turn, so a new one begins where the azimuth wraps round."""
     turn = np.arctan2(points[:, 1], points[:, 0]) % (2 * np.pi)
     return np.cumsum(np.diff(turn, prepend=0) < -np.pi)
 

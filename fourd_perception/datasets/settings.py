@@ -8,6 +8,8 @@ from ..settings import Settings
 
 
 class DataSettings(Settings):
+    """Which data set to read, and how. Each uses only the keys that are about it."""
+
     name: Literal["msr_action3d", "tabletop_simulator", "semantickitti", "streets", "hoi4d", "bags"]
     # MSR-Action3D's subjects, or SemanticKITTI's sequences. The default is the data set's usual split.
     train: tuple[NonNegativeInt, ...] | None = None

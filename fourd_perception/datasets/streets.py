@@ -16,6 +16,7 @@ from .settings import DataSettings
 
 
 def open_split(folder: Path | None, settings: DataSettings, split: str) -> Dataset:
+    """Simulated streets and, for training, remixes of the SemanticKITTI in `folder`."""
     first, count = (FIRST_TRAINING_SEED, settings.episodes) if split == "train" else (0, settings.test_episodes)
     if split == "train":
         recordings = [Recording(f"street_{first + i}", functools.partial(simulated, first + i)) for i in range(count)]
@@ -40,6 +41,7 @@ def open_split(folder: Path | None, settings: DataSettings, split: str) -> Datas
 
 
 def simulated(seed: int) -> Iterator[Frame]:
+    """A few scans of a simulated street, with the truth that SemanticKITTI has and slightly wrong poses."""
     rng = np.random.default_rng(seed)
     origin, rate_hz = remix.other_origin(rng), rng.choice([10, 20], p=[0.85, 0.15])
     for frame in street.episode(seed, remix.SCANS / rate_hz, rate_hz).frames():

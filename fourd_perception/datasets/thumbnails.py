@@ -11,7 +11,7 @@ from ..types import Frame
 
 
 class Imager:
-    """For one recording. Where it has no RGB, a depth image is drawn from the points, framed on its first cloud."""
+    """Makes one recording's thumbnails. Without RGB it draws depth, in a view that is framed on the first cloud."""
 
     def __init__(self, first_points: np.ndarray, axes: str, size: int) -> None:
         self.size, rotation = size, axes_rotation(axes, "optical")
@@ -46,7 +46,7 @@ class Imager:
 
 
 def project(points: np.ndarray, camera: np.ndarray | None) -> np.ndarray:
-    """(N, 2) in [-1, 1]; NaN for the points that the image does not show."""
+    """Where the camera shows each point: (N, 2) from -1 to 1 across the image, or NaN if it is out of view."""
     if camera is None:
         return np.full((len(points), 2), np.nan)
     rays = points @ camera[:, :3].T + camera[:, 3]

@@ -21,6 +21,7 @@ CLIPS_PICTURED = 4
 def evaluate_bags(
     perceiver: Perceiver, sources: Sequence[BagInput], out: Path, labels: Path | None, repeat: int = 1
 ) -> dict[str, Any]:
+    """Score labelled bags, and write the report. Each is played `repeat` times without a reset."""
     truth = Truth(labels, [source.bag for source in sources], perceiver.action_classes)
     recordings = [bag_recording(source, truth) for source in sources]
     for source, recording in zip(sources, recordings, strict=True):

@@ -10,17 +10,22 @@ OVERLAPS = (10, 25, 50)
 
 
 def edit_score(predicted: list[Run], true: list[Run]) -> float:
-    """100 less the Levenshtein distance between the two orders of actions, as a share of the longer."""
+    """The segmental edit score: 100, less the normalised Levenshtein distance between the two orders of actions."""
     wanted, steps = np.array([run.label for run in true], object), np.arange(len(true) + 1)
     row = steps
     for count, run in enumerate(predicted, 1):
-        row = np.r_[count, np.minimum(row[1:] + 1, row[:-1] + (wanted != run.label))]
+        # One row of the Wagner-Fischer table. Insertions depend on the cell to the left, so they are a running minimum.
+        deletions, substitutions = row[1:] + 1, row[:-1] + (wanted != run.label)
+        row = np.concatenate([[count], np.minimum(deletions, substitutions)])
         row = np.minimum.accumulate(row - steps) + steps
     return 100 * (1 - float(row[-1]) / max(len(predicted), len(true), 1))
 
 
 def hits(predicted: list[Run], true: list[Run], overlap: float) -> int:
-    """Each prediction claims the true run of its class that it overlaps best, and has no second choice."""
+    """The true positives of segmental F1 (Lea et al., 2017), at an IoU of at least `overlap`.
+
+    Each prediction is matched only with the true run of its class that it overlaps best, and each true run counts once.
+    """
     if not true:
         return 0
     labels, starts, ends = (np.array(column) for column in zip(*true, strict=True))
@@ -34,7 +39,7 @@ def hits(predicted: list[Run], true: list[Run], overlap: float) -> int:
 
 
 def accuracy(predicted: Sequence[Sequence[str]], true: Sequence[Sequence[str]]) -> float:
-    """Pooled over the frames of all recordings."""
+    """The share of frames that are named rightly, pooled over all recordings."""
     pairs = [pair for recording in zip(predicted, true, strict=True) for pair in zip(*recording, strict=True)]
     return 100 * sum(guess == answer for guess, answer in pairs) / len(pairs)
 
@@ -64,11 +69,11 @@ def segment_scores(
 
 
 def confusion(predicted: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
-    """Counts, with the truth in rows."""
+    """The confusion matrix, with the truth in rows."""
     return np.bincount(true.astype(np.int64) * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def class_ious(counts: np.ndarray) -> np.ndarray:
-    """NaN for a class that is absent from the truth."""
+    """Each class's intersection over union, from a confusion matrix. It is NaN for a class that the truth lacks."""
     right, present = counts.diagonal(), counts.sum(1)
     return np.where(present > 0, 100 * right / np.maximum(present + counts.sum(0) - right, 1), np.nan)

@@ -52,6 +52,7 @@ def repeated(recording: Recording, times: int) -> Recording:
             for frame in recording.frames():
                 yield replace(frame, stamp_ns=frame.stamp_ns + offset, onset=frame.onset or not stamps)
                 stamps.append(frame.stamp_ns)
-            offset += (stamps[-1] - stamps[0]) * len(stamps) // max(len(stamps) - 1, 1) if stamps else 0
+            if len(stamps) > 1:  # The next pass begins one mean step after this one's last frame.
+                offset += (stamps[-1] - stamps[0]) * len(stamps) // (len(stamps) - 1)
 
     return replace(recording, frames=frames)

@@ -19,6 +19,7 @@ from .report import write_report
 
 
 def replay(perceiver: Perceiver, source: BagInput, out: Path, labels: Path | None = None) -> dict[str, Any]:
+    """Write the node's outputs for a bag to `out`, with its segments and a report. Returns the scores."""
     require_empty(out)
     recording = bag_recording(source, Truth(labels, [source.bag], perceiver.action_classes) if labels else None)
     with bag_writer(out / "bag") as write:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ MAX_CLOUDS_SHOWN = 180
 def write_report(
     folder: Path, cards: Sequence[Scorecard], note: str = "", scores: dict[str, Any] | None = None
 ) -> dict[str, Any]:
+    """Write both files for these scorecards, under a `note`. Returns the `scores`, which by default are theirs."""
     scores, description = scores or summarise(cards), cards[0].description
     names = {name for card in cards for name in card.true_actions if name} - set(description.action_classes)
     colours = distinct_colours([*description.action_classes, *sorted(names)])
@@ -58,6 +60,7 @@ def write_report(
 
 
 def warnings(scores: dict[str, Any]) -> list[str]:
+    """What a reader of these scores should know: frames that were dropped or unsuited, and faults of the recordings."""
     unsuited = scores.get("unsuited", {})
     lines = [f"The model does not suit {count} clouds: {reason}" for reason, count in unsuited.items()]
     lines += [
@@ -67,6 +70,7 @@ def warnings(scores: dict[str, Any]) -> list[str]:
 
 
 def headline(scores: dict[str, Any]) -> str:
+    """The main scores and the warnings, as text for a terminal."""
     lines = [f"{scores['frames']} frames, {scores['dropped']} dropped", *(f"  {line}" for line in warnings(scores))]
     return "\n".join(lines + [f"{title:22}{scores[key]:5.1f}" for key, title in HEADLINES.items() if key in scores])
 
@@ -86,13 +90,16 @@ def _recording(card: Scorecard, clouds: int) -> dict[str, Any]:
         ],
         "clouds": [
             (seconds[snapshot.frame], *_packed(snapshot, card.upright))
-            for snapshot in card.snapshots[:: -(-len(card.snapshots) // clouds) or 1]
+            for snapshot in card.snapshots[:: max(1, math.ceil(len(card.snapshots) / clouds))]
         ],
     }
 
 
 def _packed(snapshot: Snapshot, upright: np.ndarray) -> tuple[float, str]:
-    """Metres to a step, and four 16-bit integers a point: x, y, z in optical axes, and twice the class plus moving."""
+    """A snapshot for the page: its unit in metres, and its points in base64.
+
+    Each point is four 16-bit integers: x, y and z in optical axes, and twice its class plus 1 if it moves.
+    """
     points = snapshot.points.astype(np.float32) @ (axes_rotation("body", "optical") @ upright).T
     step = float(np.abs(points).max(initial=1)) / 32000
     values = np.column_stack([points / step, 2 * snapshot.labels + snapshot.moving]).astype("<i2")

@@ -21,6 +21,8 @@ SNAPSHOT_POINTS = 8000
 
 
 class Snapshot(NamedTuple):
+    """Some of one frame's points and their answers, for the report to draw."""
+
     frame: int
     points: np.ndarray  # float16
     labels: np.ndarray
@@ -139,7 +141,7 @@ class Scorecard(PlaybackLog):
 
 
 def _worth_showing(valid: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Some rows, with more than their share for the rare classes."""
+    """The rows to draw. Each is chosen with odds of one over the root of its class's size, so rare classes show."""
     rows = spread_rows(len(valid), min(len(valid), 4 * SNAPSHOT_POINTS))
     rows = rows[valid[rows]]
     if len(rows) <= SNAPSHOT_POINTS:

@@ -15,7 +15,7 @@ from .playback import play
 
 
 def write_scan_predictions(perceiver: Perceiver, folder: Path, out: Path, sequences: list[int]) -> None:
-    """`sequences/NN/predictions/*.label`, in the data set's own ids. By default, for the benchmark's 11 to 21."""
+    """Write SemanticKITTI's `sequences/NN/predictions/*.label`, in its own ids. The default is sequences 11 to 21."""
     require_empty(out)
     known = semantickitti.SIX_RAW_IDS | semantickitti.RAW_IDS | {UNLABELLED: [0], "other_vehicle": [20]}
     if foreign := [name for name in perceiver.point_classes if name not in known]:
@@ -33,7 +33,7 @@ def write_scan_predictions(perceiver: Perceiver, folder: Path, out: Path, sequen
 
 
 def write_submission(perceiver: Perceiver, path: Path, out: Path) -> None:
-    """(videos, frames) action ids from the segments or, for a model without actions, (videos, frames, points) ids."""
+    """Write HOI4D's `pred.npy`: action ids (videos, frames), or else class ids (videos, frames, points)."""
     require_empty(out)
     shape, _ = hoi4d.inspect(path)
     acts = bool(perceiver.action_classes)

@@ -13,8 +13,10 @@ from .scorecard import Scorecard
 
 
 def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
+    """Every score that the truth allows, pooled over the recordings, with the counts of frames and drops."""
     description = cards[0].description
-    drops, unsuited = (sum((getattr(card, name) for card in cards), Counter[str]()) for name in ("drops", "unsuited"))
+    drops = sum((card.drops for card in cards), Counter[str]())
+    unsuited = sum((card.unsuited for card in cards), Counter[str]())
     scores: dict[str, Any] = {"model": description.name, "videos": len(cards)}
     scores |= {"frames": sum(card.answered for card in cards), "dropped": drops.total()}
     if scored := _with_actions(cards):
@@ -22,10 +24,9 @@ def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
     scores |= _point_scores(cards)
     if step_ms := [time for card in cards for time in card.step_ms]:
         scores["step_ms"] = {"median": float(np.median(step_ms)), "p99": float(np.percentile(step_ms, 99))}
-    extras = {"drop_reasons": dict(drops.most_common(10)), "unsuited": dict(unsuited)}
-    return scores | {
-        key: value for key, value in (extras | {"notes": [n for c in cards for n in c.notes]}).items() if value
-    }
+    notes = [note for card in cards for note in card.notes]
+    faults = {"drop_reasons": dict(drops.most_common(10)), "unsuited": dict(unsuited), "notes": notes}
+    return scores | {key: value for key, value in faults.items() if value}
 
 
 def action_scores(cards: Sequence[Scorecard]) -> dict[str, float]:
@@ -73,6 +74,7 @@ def _action_tables(cards: Sequence[Scorecard]) -> dict[str, Any]:
     }
     matched = [_segments_and_events(card) for card in cards]
     scores["actions"] = {name: _class_scores(name, matched) for name in names if name != IDLE}
+    # The baseline always names the commonest action.
     commonest = Counter(action for actions in true for action in actions).most_common(1)[0][0]
     constant = [[commonest] * len(actions) for actions in true]
     scores["baseline"] = {"always": commonest, "accuracy": metrics.accuracy(constant, true)}
@@ -94,7 +96,10 @@ def _class_scores(name: str, matched: list[tuple[list[Run], list[Run]]]) -> dict
 
 
 def _event_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
-    """A false event overlaps no true one of its name. One while idle lies mostly where the truth is `idle`."""
+    """The detection delay, and the rate of false events: segments that overlap no true event of their name.
+
+    A false event counts as one while idle if most of its frames are truly `idle`.
+    """
     delays, false, false_idle, minutes, idle_minutes = [], 0, 0, 0.0, 0.0
     for card in cards:
         seconds, true = card.seconds(), np.array([action or "" for action in card.true_actions], object)
@@ -105,7 +110,8 @@ def _event_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
                 delays.append(seconds[card.actions.index(label, start)] - seconds[start])
         for label, start, end in card.segment_frames:
             if end > start and label not in true[start:end] and (true[start:end] != "").mean() > 0.5:
-                false, false_idle = false + 1, false_idle + int((true[start:end] == IDLE).mean() > 0.5)
+                false += 1
+                false_idle += int((true[start:end] == IDLE).mean() > 0.5)
     scores = {"false_events_per_minute": false / minutes}
     if idle_minutes:
         scores |= {"false_events_per_idle_minute": false_idle / idle_minutes, "idle_minutes": idle_minutes}
@@ -115,11 +121,11 @@ def _event_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
 def _point_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
     scores: dict[str, Any] = {}
     points, names = np.sum([card.point_counts for card in cards], 0), list(cards[0].description.point_classes)
-    points[0] = 0
+    points[0] = 0  # Points whose truth is unknown are not scored.
     if points.any():
         ious = metrics.class_ious(points)
         scores["miou"] = float(np.nanmean(ious))
-        scores["class_iou"] = {name: iou for name, iou in zip(names, ious.tolist(), strict=True) if iou >= 0}
+        scores["class_iou"] = {name: iou for name, iou in zip(names, ious.tolist(), strict=True) if not np.isnan(iou)}
         scores["point_confusion"] = {"classes": names[1:], "points": points[1:, 1:].tolist()}
         if names[1] == "background" and points[1].any() and points[2:].any():
             scores["foreground_iou"] = 100 * points[2:, 2:].sum() / (points[2:].sum() + points[1, 2:].sum())

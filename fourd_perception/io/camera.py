@@ -21,6 +21,8 @@ _RECTIFIED = re.compile(r"(^|[/_])(rect|rectified|undistorted)($|[/_])")
 
 
 class Camera(NamedTuple):
+    """A pinhole camera's intrinsics, with its lens's distortion. It is hashable, so that its rays can be cached."""
+
     shape: tuple[int, ...]  # rows and columns
     fx: float
     fy: float
@@ -36,7 +38,7 @@ class Camera(NamedTuple):
 
 
 def is_rectified(topic: str) -> bool:
-    """A raw image and its rectified copy share one CameraInfo, so only the topic's name tells them apart."""
+    """Whether an image topic is rectified. Only its name can tell, as the raw image has the same CameraInfo."""
     return bool(_RECTIFIED.search(topic))
 
 
@@ -47,10 +49,11 @@ def is_stereo(info: Any) -> bool:
 
 
 def read_camera(info: Any, shape: tuple[int, ...], rectified: bool) -> Camera:
-    """For an image of this shape, which may be binned, or a window of the one that was calibrated."""
+    """The camera of an image of this shape, which may be binned, or be a window of the calibrated one."""
     model = info.distortion_model.lower()
     coefficients = np.array(info.d, float)
-    # With no coefficients a fisheye still bends, but a driver that has rectified its image may leave the name.
+    # A fisheye model with zero coefficients is not a pinhole, but it is taken as one: drivers that rectify their
+    # images often leave the model's name in place.
     distorted = not rectified and model != "none" and coefficients.any() and bool(info.k[0])
     matrix = np.reshape(info.k, (3, 3)) if distorted or not info.p[0] else np.reshape(info.p, (3, 4))
     if not np.isfinite(matrix).all() or matrix[0, 0] <= 0 or matrix[1, 1] <= 0:
@@ -102,11 +105,12 @@ def _pixel_grid(camera: Camera) -> np.ndarray:
 
 
 def _undistorted(camera: Camera, seen: np.ndarray) -> np.ndarray:
-    """The radial part is inverted by table. The tangential part is small, so a few rounds settle it."""
+    """Invert the Brown-Conrady model: the radial part by a table, and the tangential by fixed-point iteration."""
     true_radii, seen_radii = _radial_curve(camera)
     ideal = _rescaled(seen, seen_radii, true_radii)
-    for _ in range(4 if any(camera.distortion[2:4]) and not camera.fisheye else 0):
-        ideal = _rescaled(seen - _tangential(camera, ideal), seen_radii, true_radii)
+    if any(camera.distortion[2:4]) and not camera.fisheye:
+        for _ in range(4):  # The tangential part is small, so this converges quickly.
+            ideal = _rescaled(seen - _tangential(camera, ideal), seen_radii, true_radii)
     return ideal
 
 

@@ -1,4 +1,4 @@
-"""A typed file of fixed transforms: a YAML list of `{parent: base_link, child: lidar, xyz: [...], rpy: [...]}`."""
+"""The `extrinsics` file: a YAML list of `{parent: base_link, child: lidar, xyz: [...], rpy: [...]}`."""
 
 import math
 import re
@@ -18,6 +18,8 @@ _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z°]*)")
 
 
 class Mount(NamedTuple):
+    """One fixed transform: the child frame's pose in its parent."""
+
     parent: str
     child: str
     xyz: list[float]  # metres
@@ -25,7 +27,7 @@ class Mount(NamedTuple):
 
 
 def read_mounts(path: Path) -> list[Mount]:
-    """Bare numbers are metres and radians. Those that look like millimetres or degrees are refused."""
+    """A file's transforms. Bare numbers are metres and radians; any that look like mm or degrees are refused."""
     entries = read_yaml(path)
     _refuse_repeated_keys(path)
     mounts: dict[str, Mount] = {}

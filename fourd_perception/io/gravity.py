@@ -1,4 +1,4 @@
-"""Which way is up, by the frames of TF that convention makes level."""
+"""Which way is up, from the TF frames that are level by convention."""
 
 import math
 from typing import NamedTuple
@@ -14,11 +14,15 @@ SAME_TILT_DEG = 10.0
 
 
 class Up(NamedTuple):
+    """The direction against gravity in a sensor's frame, and where that was learnt."""
+
     direction: np.ndarray  # (3,) unit vector against gravity
     level_frame: str  # whose z it is
 
 
 class Posed(NamedTuple):
+    """A sensor's pose, and the frame that it is given in."""
+
     fixed_frame: str
     pose: np.ndarray  # (4, 4) the sensor's, in that frame
 
@@ -26,8 +30,8 @@ class Posed(NamedTuple):
 class Gravity:
     """Finds up from odom, map or world, or else from the robot's base. It never waits for a transform.
 
-    Many odometry nodes call the sensor's first pose `odom`, however the sensor was tilted. So a world frame is judged
-    when it is first seen, and the verdict stands: up must not come and go.
+    Many odometry nodes call the sensor's first pose `odom`, however the sensor was tilted, so such a frame may not be
+    level. Each is judged once, when it is first seen, so that the source of up does not change from cloud to cloud.
     """
 
     def __init__(self, tree: PoseTree) -> None:
@@ -54,7 +58,7 @@ class Gravity:
         return self._bases[frame][1]
 
     def _find_base(self, frame: str) -> str | None:
-        """It need not be an ancestor: a humanoid's footprint hangs below its base, and a base may below a LiDAR."""
+        """The robot's base frame. It need not be an ancestor, as a base may hang below a LiDAR."""
         robot = [frame]
         for ancestor in self._tree.chain(frame)[1:]:
             if is_fixed(ancestor):  # Other robots may hang below that.
@@ -70,14 +74,16 @@ class Gravity:
         return self._verdicts[key]
 
     def _seems_first_pose(self, posed: Posed, frame: str, base: str | None, stamp_ns: int) -> bool:
+        """Whether the fixed frame is only where a sensor started, and so says nothing of gravity."""
         up = posed.pose[2, :3]
         if base is None:
-            # An upright sensor is what its own first pose would show, or an identity published for RViz.
+            # The sensor would seem upright in its own first pose, and under an identity that was published for RViz.
             return min(angle_deg(up, Z_UP), angle_deg(up, OPTICAL_UP)) < UPRIGHT_DEG
         above = self._tree.chain(base)
         if posed.fixed_frame in above and not self._tree.moves(posed.fixed_frame, base):
-            return False  # Somebody measured it, as for an arm on a wall.
-        # In the first pose of a tilted sensor, a level base leans by that sensor's tilt, wherever it has driven since.
+            return False  # A static transform to the base was measured, as for an arm that is mounted on a wall.
+        # If the fixed frame is the first pose of a tilted sensor, the level base seems to lean by that sensor's tilt.
+        # So compare the base's lean with the tilt of each frame that is mounted on it.
         lean = angle_deg(up, self._z_of(base, frame, stamp_ns))
         rigid = [part for part in self._tree.descendants(above[-1]) if not self._tree.moves(part, base)]
         mounts = [part for part in {*self._tree.chain(frame), *rigid} if not is_fixed(part)]

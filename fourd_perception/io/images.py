@@ -18,11 +18,13 @@ DEPTH_HEADER_BYTES = 12  # of compressedDepth: a format number, and two floats t
 
 
 def is_depth(image: Any) -> bool:
-    return (image.format.partition(";")[0].strip() if hasattr(image, "format") else image.encoding) in DEPTH_TYPES
+    """Whether an Image or a CompressedImage has one of the encodings of depth."""
+    encoding = image.format.partition(";")[0].strip() if hasattr(image, "format") else image.encoding
+    return encoding in DEPTH_TYPES
 
 
 def read_depth(image: Any) -> np.ndarray:
-    """(H, W) whole millimetres or float metres."""
+    """An image's depth: (H, W) whole millimetres or float metres. Raises ValueError if it cannot be read."""
     if hasattr(image, "format"):
         return _unpack_depth(image)
     if image.encoding not in DEPTH_TYPES:
@@ -31,7 +33,7 @@ def read_depth(image: Any) -> np.ndarray:
 
 
 def read_colour(image: Any) -> np.ndarray:
-    """(H, W, 3) RGB bytes."""
+    """An image's colours: (H, W, 3) RGB bytes. Raises ValueError if it cannot be read."""
     if hasattr(image, "format"):
         return np.asarray(_open(image.data).convert("RGB"))
     if image.encoding not in COLOUR_CHANNELS:
@@ -47,6 +49,11 @@ def info_topic(image_topic: str) -> str:
     return image_topic.removesuffix("/compressedDepth").removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
 
 
+def depth_info_topic(image_topic: str, sensor_index: int, camera_info: str) -> str:
+    """The CameraInfo topic of one of several sensors. The setting `camera_info` applies to the first alone."""
+    return camera_info if camera_info and sensor_index == 0 else info_topic(image_topic)
+
+
 def depth_is_rectified(info: Any, topic: str) -> bool:
     """Whether the depth images on this topic are free of the distortion that their CameraInfo gives."""
     return is_rectified(topic) or is_stereo(info)
@@ -59,11 +66,12 @@ def depth_points(depth: np.ndarray, info: Any, topic: str) -> np.ndarray:
 
 def back_project(depth: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
     """`depth_points` for a pinhole camera that is given as a 3x3."""
-    return _along_rays(depth, Camera(depth.shape, *intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]]))
+    (fx, _, cx), (_, fy, cy), _ = intrinsics
+    return _along_rays(depth, Camera(depth.shape, fx, fy, cx, cy))
 
 
 def in_metres(depth: np.ndarray, unit: float = MILLIMETRE) -> np.ndarray:
-    """Float32 depth. Whole numbers count in `unit` metres, and their least and greatest mean no return."""
+    """Float32 depth in metres. Whole numbers count in `unit` metres, and 0 and 65535 become NaN: no return."""
     metres = depth.astype(np.float32)
     if depth.dtype.kind != "u":
         return metres

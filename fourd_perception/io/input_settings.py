@@ -7,11 +7,14 @@ from ..ops.box import parse_placed_box
 
 
 def described(default: Any, description: str) -> Any:
+    """A dataclass field with the description that `--help` and `ros2 param describe` show."""
     return field(default=default, metadata={"description": description})
 
 
 @dataclass(frozen=True)
 class InputSettings:
+    """Which topics are merged, and where their poses and stamps come from. Raises ValueError if they conflict."""
+
     extra_topics: str = described("", "More clouds or depth images to merge with the first, separated by commas")
     camera_info: str = described("", "The first topic's CameraInfo, if it is a depth image and that is not beside it")
     fixed_frame: str = described("", "Take the sensor's pose in this frame from TF")
@@ -36,6 +39,7 @@ class InputSettings:
 
     @property
     def extras(self) -> list[str]:
+        """The names in `extra_topics`."""
         return self.extra_topics.replace(",", " ").split()
 
     @property

@@ -13,22 +13,26 @@ SWEEP_S = (0.005, 0.35)  # the least and the most that one sweep takes
 
 
 def stamp_ns(message: Any) -> int:
+    """The stamp in a message's header, in nanoseconds."""
     return to_ns(message.header.stamp)
 
 
 def to_ns(time: Any) -> int:
+    """A `builtin_interfaces/Time` in nanoseconds."""
     return time.sec * 10**9 + time.nanosec
 
 
 def has_field(cloud: Any, name: str) -> bool:
+    """Whether a cloud has a field of this name."""
     return any(field.name == name for field in cloud.fields)
 
 
 def read_points(cloud: Any, names: tuple[str, str, str] = ("x", "y", "z")) -> np.ndarray:
-    """(N, 3). For every common driver this is a view of the message, not a copy."""
+    """Three fields as (N, 3). For every common driver this is a view of the message, not a copy."""
     x, y, z = columns = [read_field(cloud, name) for name in names]
     first, second, third = (column.ctypes.data for column in columns)
-    if x.dtype == y.dtype == z.dtype and second - first == third - second == x.itemsize and x.base is y.base:
+    are_adjacent = second - first == third - second == x.itemsize and x.base is y.base
+    if are_adjacent and x.dtype == y.dtype == z.dtype:
         return np.lib.stride_tricks.as_strided(x, (len(x), 3), (x.strides[0], x.itemsize), writeable=False)
     return np.stack(columns, 1)
 
@@ -36,7 +40,8 @@ def read_points(cloud: Any, names: tuple[str, str, str] = ("x", "y", "z")) -> np
 def read_times(cloud: Any) -> np.ndarray | None:
     """Each point's seconds from the stamp, or None if the cloud does not give times that span about one sweep.
 
-    Drivers use one name for seconds and nanoseconds, from the stamp or from an epoch, so the span tells the unit.
+    A field of one name may hold seconds or nanoseconds, from the stamp or from an epoch, depending on the driver. So
+    the unit is taken to be the one in which the times span a plausible sweep.
     """
     if not (name := next((name for name in TIME_FIELDS if has_field(cloud, name)), None)):
         return None
@@ -66,7 +71,7 @@ def read_colours(cloud: Any) -> np.ndarray | None:
 
 
 def check_byte_order(points: np.ndarray) -> None:
-    """Floats read in the wrong order have exponents from all over their range."""
+    """Raise ValueError if the points were read in the wrong byte order, which gives floats of absurd sizes."""
     with np.errstate(all="ignore"):
         sizes = np.abs(points[:: len(points) // 64 + 1].astype(np.float64))
         sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
@@ -75,7 +80,7 @@ def check_byte_order(points: np.ndarray) -> None:
 
 
 def read_field(cloud: Any, name: str) -> np.ndarray:
-    """(N,) in the message's order."""
+    """One field as (N,), in the message's order. Raises ValueError if the cloud lacks it or is malformed."""
     if not 0 < cloud.height * cloud.width <= MAX_POINTS:
         raise ValueError(f"the cloud is {cloud.width} by {cloud.height} points; it must have 1 to {MAX_POINTS:,}")
     field = next((field for field in cloud.fields if field.name == name), None)

@@ -19,23 +19,23 @@ from .tf_message import Link, Transform
 KEPT_NS = 10 * 10**9
 MAX_POSE_GAP_NS = 15 * 10**8  # between two poses that are interpolated, unless their source is slow
 MAX_CHAIN = 64
-Track = list[tuple[int, Link]]  # in the order of time
+History = list[tuple[int, Link]]  # in the order of time
 _time = itemgetter(0)
 
 
 class NotYetError(ValueError):
-    """The pose may still arrive."""
+    """A pose or a CameraInfo is missing, but may still arrive."""
 
 
 class PoseTree:
-    """Use it from one thread at a time."""
+    """A TF tree with no ROS: static links, and the last ten seconds of the rest. Use it from one thread at a time."""
 
     def __init__(self) -> None:
         self.parents: dict[str, str] = {}
         self.static: dict[str, Link] = {}
         self.configured: set[str] = set()  # frames that a file has placed, whatever TF says of them
         self.revision = 0  # rises when a frame is added or gets another parent
-        self._tracks: dict[str, Track] = {}
+        self._histories: dict[str, History] = {}
 
     def add_transforms(self, transforms: Iterable[Transform], static: bool) -> None:
         """Take the transforms of one TF message."""
@@ -43,19 +43,22 @@ class PoseTree:
             self.add(parent, child, link, None if static else time_ns)
 
     def add(self, parent: str, child: str, link: Link, time_ns: int | None) -> None:
-        """Take the child's pose at one time, or with None for all time. An unsound one is ignored."""
+        """Take the child's pose at one time, or with None for all time. An invalid one is ignored."""
         parent, child = parent.lstrip("/"), child.lstrip("/")
-        sound = math.isfinite(sum(link[0]) + sum(link[1])) and any(link[1]) and parent != child
-        if not sound or child in (self.configured if time_ns is None else self.static):
+        translation, quaternion = link
+        is_valid = math.isfinite(sum(translation) + sum(quaternion)) and any(quaternion) and parent != child
+        # The extrinsics file overrides static TF, and any static link overrides one that moves.
+        is_overridden = child in (self.configured if time_ns is None else self.static)
+        if not is_valid or is_overridden:
             return
         if self.parents.get(child) != parent:
             self.parents[child] = parent
-            self._tracks[child] = []
+            self._histories[child] = []
             self.revision += 1
         if time_ns is None:
             self.static[child] = link
         else:
-            _insert(self._tracks[child], time_ns, link)
+            _insert(self._histories[child], time_ns, link)
 
     def lookup(self, target: str, source: str, time_ns: int, exact: bool = True) -> np.ndarray:
         """The 4x4 that takes points from `source` into `target` at that time.
@@ -66,11 +69,9 @@ class PoseTree:
         common = next((frame for frame in up if frame in down), None)
         if common is None:
             raise NotYetError(f"no transform links {source!r} to {target!r}")
-        poses = [np.eye(4), np.eye(4)]
-        for side, chain in enumerate((up, down)):
-            for child in chain[: chain.index(common)]:
-                poses[side] = self._at(child, time_ns, exact) @ poses[side]
-        return np.linalg.inv(poses[1]) @ poses[0]
+        source_pose = self._compose(up[: up.index(common)], time_ns, exact)
+        target_pose = self._compose(down[: down.index(common)], time_ns, exact)
+        return np.linalg.inv(target_pose) @ source_pose
 
     def chain(self, frame: str) -> list[str]:
         """The frame and its ancestors."""
@@ -89,24 +90,31 @@ class PoseTree:
         between = set(self.chain(first)) ^ set(self.chain(second))
         return not between <= self.static.keys()
 
+    def _compose(self, chain: list[str], time_ns: int, exact: bool) -> np.ndarray:
+        """The pose of the chain's first frame in the parent of its last."""
+        pose = np.eye(4)
+        for child in chain:
+            pose = self._at(child, time_ns, exact) @ pose
+        return pose
+
     def _at(self, child: str, time_ns: int, exact: bool) -> np.ndarray:
         if child in self.static:
             return _matrix(self.static[child])
-        track = self._tracks[child]
-        after = bisect.bisect_left(track, time_ns, key=_time)
-        if after < len(track) and track[after][0] == time_ns:
-            return _matrix(track[after][1])
-        if 0 < after < len(track) and _is_unbroken(track, after):
-            return _interpolated(track[after - 1], track[after], time_ns)
+        history = self._histories[child]
+        after = bisect.bisect_left(history, time_ns, key=_time)
+        if after < len(history) and history[after][0] == time_ns:
+            return _matrix(history[after][1])
+        if 0 < after < len(history) and _is_unbroken(history, after):
+            return _interpolated(history[after - 1], history[after], time_ns)
         if not exact:
-            return _matrix(_nearest(track, after, time_ns))
+            return _matrix(_nearest(history, after, time_ns))
         name = f"the pose of {child!r} in {self.parents[child]!r}"
-        if after == len(track):
+        if after == len(history):
             raise NotYetError(f"{name} at the cloud's stamp has not arrived: it is late, or on another clock")
         raise NotYetError(f"{name} is not known at the cloud's stamp, only later; are they on one clock?")
 
 
-class OdometryTrack(PoseTree):
+class OdometryPoses(PoseTree):
     """The poses on one Odometry topic."""
 
     frames: tuple[str, str] | None = None  # the fixed one and the moving one
@@ -128,32 +136,33 @@ def read_extrinsics(path: Path) -> PoseTree:
     return tree
 
 
-def _insert(track: Track, time_ns: int, link: Link) -> None:
-    if not track or time_ns > track[-1][0]:
-        track.append((time_ns, link))
-    elif time_ns == track[-1][0]:  # Stamps that stand still must not fill the memory.
-        track[-1] = time_ns, link
-    elif time_ns < track[-1][0] - REWIND_NS:
-        track[:] = [(time_ns, link)]
+def _insert(history: History, time_ns: int, link: Link) -> None:
+    if not history or time_ns > history[-1][0]:
+        history.append((time_ns, link))
+    elif time_ns == history[-1][0]:  # Stamps that stand still must not fill the memory.
+        history[-1] = time_ns, link
+    elif time_ns < history[-1][0] - REWIND_NS:
+        history[:] = [(time_ns, link)]
     else:
-        bisect.insort(track, (time_ns, link), key=_time)
-    if track[0][0] < time_ns - KEPT_NS - 10**9:  # a second's worth at a time
-        del track[: bisect.bisect(track, time_ns - KEPT_NS, key=_time)]
+        bisect.insort(history, (time_ns, link), key=_time)
+    if history[0][0] < time_ns - KEPT_NS - 10**9:  # Old poses are deleted a second at a time, which is cheaper.
+        del history[: bisect.bisect(history, time_ns - KEPT_NS, key=_time)]
 
 
-def _is_unbroken(track: Track, after: int) -> bool:
+def _is_unbroken(history: History, after: int) -> bool:
     """Whether the step to this entry is short enough to interpolate across."""
-    gap_ns = track[after][0] - track[after - 1][0]
-    return gap_ns <= MAX_POSE_GAP_NS or gap_ns <= longest_gap_ns(usual_step_ns([time for time, _ in track]))
+    gap_ns = history[after][0] - history[after - 1][0]
+    return gap_ns <= MAX_POSE_GAP_NS or gap_ns <= longest_gap_ns(usual_step_ns([time for time, _ in history]))
 
 
-def _nearest(track: Track, after: int, time_ns: int) -> Link:
-    if time_ns < track[0][0] - MAX_POSE_GAP_NS:  # TF is on another clock, so its newest is the best guess.
-        return track[-1][1]
-    return min(track[max(after - 1, 0) : after + 1], key=lambda entry: abs(entry[0] - time_ns))[1]
+def _nearest(history: History, after: int, time_ns: int) -> Link:
+    if time_ns < history[0][0] - MAX_POSE_GAP_NS:  # TF is on another clock, so its newest is the best guess.
+        return history[-1][1]
+    return min(history[max(after - 1, 0) : after + 1], key=lambda entry: abs(entry[0] - time_ns))[1]
 
 
 def _interpolated(before: tuple[int, Link], after: tuple[int, Link], time_ns: int) -> np.ndarray:
+    """Linear interpolation of the position, and spherical (slerp) of the rotation."""
     share = (time_ns - before[0]) / (after[0] - before[0])
     start, end = _matrix(before[1]), _matrix(after[1])
     turn = Rotation.from_matrix(start[:3, :3].T @ end[:3, :3]).as_rotvec()

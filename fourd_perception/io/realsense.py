@@ -26,7 +26,8 @@ def units_topics(image_topic: str) -> list[str]:
 def split_image(data: bytes) -> tuple[bytes, float]:
     """A standard ROS 1 Image, and the depth units that newer SDKs append to it, or 0."""
     end = 0
-    # The header's frame, the encoding and the pixels each have their length after so many fixed bytes.
+    # Skip the three fields of variable length: the frame's name, the encoding and the pixels. Each comes after some
+    # fields of fixed size, and begins with its length.
     for fixed in (12, 8, 5):
         end += fixed + 4 + int.from_bytes(data[end + fixed : end + fixed + 4], "little")
     if len(data) != end + 4:

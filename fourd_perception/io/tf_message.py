@@ -14,7 +14,7 @@ _LAYOUTS = {order: [struct.Struct(order + form) for form in ("I", "iII", "7d")] 
 
 
 def read_transforms(cdr: bytes) -> list[Transform]:
-    """Raises ValueError for a message that is cut short or damaged."""
+    """The transforms in a serialised TFMessage. Raises ValueError if it is cut short or damaged."""
     length, stamp_and_length, pose = _LAYOUTS[">" if cdr[:2] == b"\0\0" else "<"]
     body, offset, transforms = bytes(cdr[_PREAMBLE:]), length.size, []
     try:
@@ -22,14 +22,19 @@ def read_transforms(cdr: bytes) -> list[Transform]:
             seconds, nanoseconds, size = stamp_and_length.unpack_from(body, offset)
             offset += stamp_and_length.size
             parent = body[offset : offset + size - 1].decode()  # A string's size counts its closing zero.
-            offset += size + -size % 4
+            offset = _aligned(offset + size, 4)
             (size,) = length.unpack_from(body, offset)
             offset += length.size
             child = body[offset : offset + size - 1].decode()
-            offset += size + -(offset + size) % 8
+            offset = _aligned(offset + size, 8)
             numbers = pose.unpack_from(body, offset)
             offset += pose.size
             transforms.append((parent, child, (numbers[:3], numbers[3:]), seconds * 10**9 + nanoseconds))
     except (struct.error, UnicodeDecodeError):
         raise ValueError("a TF message is damaged") from None
     return transforms
+
+
+def _aligned(offset: int, size: int) -> int:
+    """The next offset that is a multiple of `size`."""
+    return offset + -offset % size

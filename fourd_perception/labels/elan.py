@@ -18,6 +18,8 @@ TIME_HEADING = re.compile(r"(begin time|end time|duration)\b", re.IGNORECASE)
 
 
 class Annotation(NamedTuple):
+    """One of ELAN's annotations, with the exported recording that it was made on."""
+
     export: Exported
     tier: str
     start_s: float  # in the video
@@ -70,7 +72,11 @@ def _is_timed(tier: ElementTree.Element) -> bool:
 
 
 def read_tab_delimited(path: Path, find: Finder, tiers: Sequence[str] = ()) -> Spans:
-    """Which columns there are depends on tick boxes: tier and participant, times, values, and the file's name."""
+    """The annotations in ELAN's tab-delimited export.
+
+    Its columns depend on what the user ticked: the tier and the participant, times in several formats, the values, and
+    the file's name. So they are recognised by their content.
+    """
     lines = read_text(path).splitlines()
     headings: list[str] = []
     annotations = []
@@ -135,7 +141,8 @@ def _start_and_end(times: list[str], where: str) -> tuple[float, float] | None:
             seconds.append(number)
     if len(seconds) == 2:
         return seconds[0], seconds[1]
-    # A spreadsheet saves 2.000 as 2, and a participant may be a number too. The duration tells which is which.
+    # A spreadsheet saves 2.000 as 2, and a participant may be a number too. So look for three numbers that are a
+    # start, an end and the duration between them.
     if len(seconds) > 2 and abs(seconds[-3] + seconds[-1] - seconds[-2]) <= 2 * ROUNDING_S:
         return seconds[-3], seconds[-2]
     decimals = [seconds_in(time, where) for time in times if DECIMAL.fullmatch(time)]
@@ -156,7 +163,7 @@ def _chosen(present: Iterable[str], wanted: Sequence[str], path: Path) -> list[s
 
 
 def _spans(annotations: list[Annotation]) -> Spans:
-    """Tiers that take turns, such as one for each action, make one timeline. Tiers that overlap cannot."""
+    """One timeline from all tiers. They may take turns, as with a tier for each action, but may not overlap."""
     ordered = sorted(annotations, key=lambda note: (note.export.name, note.start_s))
     for earlier, later in pairwise(ordered):
         if later.export is earlier.export and later.tier != earlier.tier and later.start_s < earlier.end_s - ROUNDING_S:

@@ -17,13 +17,17 @@ Spans = Iterator[tuple[str, Span]]  # each with its recording's name
 
 
 class Exported:
+    """One recording's folder in an export. It turns times and frames of the video into times of the bag."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.name = folder, folder.resolve().name
-        self._video_s, self._seconds = (np.array(self._column(FRAMES, name), float) for name in ("video_s", "seconds"))
-        # The last frame ends too.
-        period = self._video_s[1] if len(self._video_s) > 1 else 0.1
-        self._video_s, self._seconds = (np.r_[times, times[-1] + period] for times in (self._video_s, self._seconds))
-        self.frames = len(self._video_s) - 1
+        video_s = np.array(self._column(FRAMES, "video_s"), float)
+        seconds = np.array(self._column(FRAMES, "seconds"), float)
+        self.frames = len(video_s)
+        # Each table has when every frame begins, and then when the last one ends.
+        period = video_s[1] if len(video_s) > 1 else 0.1
+        self._video_s = np.append(video_s, video_s[-1] + period)
+        self._seconds = np.append(seconds, seconds[-1] + period)
 
     def at_frame(self, frame: int) -> float:
         """Seconds from the first cloud, at which this frame of the video begins. Frames count from 0."""
@@ -38,6 +42,7 @@ class Exported:
         return self._seconds[:-1].tolist()
 
     def scan_stamps(self) -> list[int]:
+        """The stamp of each exported scan, in the order of their numbers."""
         return [int(stamp.removesuffix("ns")) for stamp in self._column(SCANS, "stamp")]
 
     def _column(self, table: str, name: str) -> list[str]:
@@ -48,6 +53,7 @@ class Exported:
 
 
 def exports_in(folder: Path) -> list[Exported]:
+    """The recordings in an export's folder, which may also be one recording's own folder."""
     if not (tables := sorted([*folder.glob(FRAMES), *folder.glob(f"*/{FRAMES}")])):
         raise FileNotFoundError(f"{folder} is not a folder from `fourd label export`: it has no {FRAMES}")
     return [Exported(table.parent) for table in tables]
@@ -61,7 +67,7 @@ class Finder:
         self.exports = {recording_key(export.name): export for export in exports_in(folder)} if folder else {}
 
     def __call__(self, names: list[str], where: str) -> Exported:
-        """`names` are those that it goes by: a recording's, or the paths or URLs of files named after one."""
+        """The recording that one of `names` refers to. Each is a recording's name, or a path or URL named after one."""
         if not self.exports:
             raise ValueError(f"{where}: give --export, the folder from `fourd label export` that this was made on")
         for name in names:

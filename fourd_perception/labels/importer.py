@@ -11,7 +11,7 @@ from ..system.files import read_text, whole_folder
 from ..types import UNLABELLED
 from . import point_labels
 from .elan import read_eaf, read_tab_delimited
-from .exported import FRAMES, SCANS, Finder, Spans
+from .exported import FRAMES, SCANS, Exported, Finder, Spans
 from .label_file import Span, checked, read_spans, recording_key, warn, write_labels
 from .label_studio import read_label_studio
 from .label_times import check_times
@@ -37,7 +37,10 @@ NOT_LABELS = (
 def import_labels(
     paths: Sequence[Path], export: Path | None, classes: Path | None, out: Path, tiers: Sequence[str] = ()
 ) -> str:
-    """Each path is a file, or a folder of them. `tiers` are those of ELAN's to read. Returns what was found."""
+    """Convert label files, and folders of them, into `out`. Returns a summary of what was found.
+
+    `export` is the folder that they were made on, `classes` names the point classes, and `tiers` chooses among ELAN's.
+    """
     with whole_folder(out):
         find = Finder(export)
         found = [file for path in paths for file in (_files_in(path, find, tiers) if path.is_dir() else [path])]
@@ -55,7 +58,7 @@ def import_labels(
 
 
 def _read_actions(paths: list[Path], find: Finder, tiers: Sequence[str]) -> dict[str, list[Span]]:
-    """The export's own labels.csv began as a model's answers, so another file for a recording takes its place."""
+    """Each recording's spans. Any other file overrides the export's own labels.csv, which began as a model's."""
     spans: dict[str, list[Span]] = defaultdict(list)
     drafts: dict[str, list[Span]] = defaultdict(list)
     spellings: dict[str, str] = {}
@@ -101,7 +104,7 @@ def _files_in(folder: Path, find: Finder, tiers: Sequence[str]) -> list[Path]:
 
 
 def _holds_actions(path: Path, find: Finder, tiers: Sequence[str]) -> bool:
-    """Among scans there may be notes and other tools' settings too, and an export's labels.csv may have no row."""
+    """Whether a file has actions. Among scans there may also be notes, tools' settings and an empty labels.csv."""
     if path.suffix.lower() == ".eaf":
         return True
     try:
@@ -113,21 +116,22 @@ def _holds_actions(path: Path, find: Finder, tiers: Sequence[str]) -> bool:
         return False
 
 
+def _export_of(path: Path, find: Finder) -> Exported:
+    """With several recordings, a file of point labels is in a folder named after its own, or one level below that."""
+    if len(find.exports) == 1:
+        return next(iter(find.exports.values()))
+    return find([parent.name for parent in path.resolve().parents[:2]], str(path))
+
+
 def _write_points(files: list[Path], find: Finder, classes: Path | None, out: Path) -> str:
-    exports = [
-        next(iter(find.exports.values()))
-        if len(find.exports) == 1
-        else find([parent.name for parent in path.resolve().parents[:2]], str(path))
-        for path in files
-    ]
+    exports = [_export_of(path, find) for path in files]
+    stamps = {export: export.scan_stamps() for export in set(exports)}
     classes = classes or (find.folder or Path()) / point_labels.CLASSES
     numbered = point_labels.read_classes(classes)
-    names, stamps = (
-        [UNLABELLED, *dict.fromkeys(numbered.values())],
-        {export: export.scan_stamps() for export in set(exports)},
-    )
-    table, counts = np.full(1 << 16, -1), np.zeros(len(names), int)
+    names = [UNLABELLED, *dict.fromkeys(numbered.values())]
+    table = np.full(1 << 16, -1)  # from the user's class numbers to places in `names`
     table[[0, *numbered]] = [0, *map(names.index, numbered.values())]
+    counts = np.zeros(len(names), int)
     for path, export in zip(files, exports, strict=True):
         numbers = read_scan_labels(path, export)
         if ((labels := table[numbers]) < 0).any():

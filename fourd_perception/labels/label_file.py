@@ -27,6 +27,8 @@ _MINUS = re.compile(r"(?<![^\W_])[-\u2212\u2013](?=\.?\d)")  # as in `turn -90`,
 
 
 class Span(NamedTuple):
+    """One row of a label file: a time span of a recording, and what happens in it."""
+
     start_s: float
     end_s: float
     label: str
@@ -34,11 +36,12 @@ class Span(NamedTuple):
 
     @property
     def is_event(self) -> bool:
+        """Whether it is an action, and neither idle nor ignored."""
         return self.label not in (IDLE, IGNORED)
 
 
 def canonical(name: str) -> str:
-    """Names that differ only in case, width, spaces, hyphens or a final stop are one name. A minus sign counts."""
+    """A name's one spelling, whatever its case, width, spaces, hyphens or final stop. A minus sign is kept."""
     name = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFKC", name))
     parts = _MINUS.split(name.strip().rstrip(".").casefold())
     return "-".join(re.sub(r"[\s_-]+", "_", part) for part in parts)
@@ -68,7 +71,7 @@ def span_at(spans: Sequence[Span], seconds: float) -> Span | None:
 
 
 def label_at(spans: Sequence[Span], seconds: float) -> str | None:
-    """A gap is `idle`, and an ignored span None."""
+    """The label at this time: `idle` in a gap, and None in an ignored span."""
     span = span_at(spans, seconds)
     label = span.label if span else IDLE
     return None if label == IGNORED else label
@@ -97,6 +100,7 @@ def read_labels(path: Path, recordings: Sequence[str], classes: Sequence[str] | 
 
 
 def read_spans(path: Path) -> Iterator[tuple[str, Span]]:
+    """Each row of a label file, after its recording's name. The rows are not checked against each other."""
     for line, (recording, start, end, label) in _rows(path):
         where = f"{path}, line {line}"
         if not recording:
@@ -105,11 +109,12 @@ def read_spans(path: Path) -> Iterator[tuple[str, Span]]:
 
 
 def recording_key(name: str) -> str:
+    """A recording's name in the form in which names are compared: canonical, and without a bag's extension."""
     return canonical(re.sub(r"\.(mcap|db3|bag)$", "", name.rstrip("/"), flags=re.IGNORECASE))
 
 
 def checked(recordings: dict[str, list[Span]], classes: Sequence[str] | None = None) -> dict[str, list[Span]]:
-    """In order of time, with one spelling for each label. Raises for the first span that is at fault."""
+    """The spans in order of time, with one spelling for each label. Raises ValueError for the first at fault."""
     recordings = {name: sorted(spans) for name, spans in recordings.items()}
     every = [span for spans in recordings.values() for span in spans]
     known = {canonical(name): name for name in [IDLE, IGNORED, *(classes or ())]}
@@ -140,7 +145,7 @@ def checked(recordings: dict[str, list[Span]], classes: Sequence[str] | None = N
 
 
 def _check_near_duplicates(spans: list[Span]) -> None:
-    """A rare name that is nearly a common one is a slip. Two in common use, as lock and unlock, only get a word."""
+    """Refuse a rare name that is nearly a common one, as a typo. If both are common, as lock and unlock, only warn."""
     counts = Counter(canonical(span.label) for span in spans)
     first = {canonical(span.label): span for span in reversed(spans)}
     names = [name for name, _ in counts.most_common()]
@@ -160,7 +165,7 @@ def _numbers_in(name: str) -> list[str]:
 
 
 def write_labels(path: Path, rows: Iterable[Sequence[str | float]], extra_columns: Sequence[str] = ()) -> None:
-    """The file is whole or absent: one cut short by a full disk would read as fewer events."""
+    """Write a label file, atomically: one that a full disk cut short would read as having fewer events."""
     with atomically(path, sync=False) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([[*COLUMNS, *extra_columns], *([_cell(value) for value in row] for row in rows)])
 

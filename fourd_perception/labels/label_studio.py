@@ -16,7 +16,7 @@ from .label_file import Span
 
 @dataclass(order=True)
 class Range:
-    """Label Studio's frames count from 1, and a range includes its last."""
+    """A labelled range of video frames. Label Studio counts them from 1, and includes the last."""
 
     first: int
     last: int

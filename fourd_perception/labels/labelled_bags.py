@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..io import pointcloud
-from ..io.bag.input import BagInput, Pictures
+from ..io.bag.input import BagInput
+from ..io.bag.pictures import Pictures
 from ..io.bag.reader import Bag
 from ..types import Frame, Recording, Segment
 from . import point_labels
@@ -20,7 +21,11 @@ LABEL_FIELD, VELOCITY_FIELDS = "true_label", ("true_vx", "true_vy", "true_vz")
 
 
 class Truth:
-    """`path` is a label file, or a folder from `fourd label import`. Without one, a bag's own `labels.csv` serves."""
+    """The true actions and point labels of some bags.
+
+    `path` is a label file, or a folder from `fourd label import`. Without one, each bag's own `labels.csv` is read.
+    Labels must be among `classes`, if those are given.
+    """
 
     def __init__(self, path: Path | None, bags: Sequence[Bag], classes: Sequence[str] | None) -> None:
         self.spans: dict[str, list[Span]] = {}

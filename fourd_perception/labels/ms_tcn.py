@@ -12,7 +12,7 @@ BACKGROUND_NAMES = ("background", "sil")  # what MS-TCN's data sets call idle
 
 
 def read_frame_names(path: Path, find: Finder) -> Spans:
-    """Ground truth has a name on each line. Predictions have a heading, and then all names on one line."""
+    """Spans from a name for each frame: one a line as in the ground truth, or all on one line as in predictions."""
     export = find([path.name], str(path))
     lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1)]
     lines = [(number, line) for number, line in lines if line and not line.startswith("#")]

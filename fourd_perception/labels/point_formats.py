@@ -6,11 +6,12 @@ import numpy as np
 from PIL import Image
 
 from ..io.kitti import read_calibration
-from ..io.projection import project
+from ..io.projection import OUT_OF_VIEW, project
 from .depth_view import splatted_depth
 from .exported import Exported
 
-HIDDEN_BEHIND = 0.05, 0.04  # metres, and a share of the depth
+# A point is hidden if it is behind the nearest surface by this many metres, plus this share of that surface's depth.
+HIDDEN_M, HIDDEN_SHARE = 0.05, 0.04
 
 
 def read_scan_labels(path: Path, export: Exported) -> np.ndarray:
@@ -26,8 +27,9 @@ def read_scan_labels(path: Path, export: Exported) -> np.ndarray:
 
 
 def _from_mask(path: Path, points: np.ndarray, export: Exported) -> np.ndarray:
-    """A point that the camera cannot see stays unlabelled, and does not take the class of what hides it."""
-    camera, picture = read_calibration(export.folder / "calib.txt")[1], export.folder / "image_2" / f"{path.stem}.png"
+    """Project the scan into the mask. A point that is hidden from the camera stays unlabelled."""
+    _, camera = read_calibration(export.folder / "calib.txt")
+    picture = export.folder / "image_2" / f"{path.stem}.png"
     if not camera.any() or not picture.exists():
         raise ValueError(f"{export.name} has no camera for {path}: its bag lacks CameraInfo, or TF to the camera")
     try:
@@ -39,4 +41,5 @@ def _from_mask(path: Path, points: np.ndarray, export: Exported) -> np.ndarray:
         raise ValueError(f"{path}: {error}") from None
     pixels, depth = project(points, camera.astype(np.float32), numbers.shape)
     front = splatted_depth(pixels, depth, numbers.shape).ravel()[pixels]
-    return numbers.ravel()[pixels] * ((pixels >= 0) & (depth < front + HIDDEN_BEHIND[0] + HIDDEN_BEHIND[1] * front))
+    visible = (pixels != OUT_OF_VIEW) & (depth < front + HIDDEN_M + HIDDEN_SHARE * front)
+    return numbers.ravel()[pixels] * visible

@@ -21,7 +21,7 @@ _COLOUR = r"#[0-9a-fA-F]{3,8}|[(\[]?\d{1,3}[, ]+\d{1,3}[, ]+\d{1,3}[)\]]?"
 
 
 def read_classes(path: Path) -> dict[int, str]:
-    """Lines of a number and a name. The number 0 means unlabelled, and several numbers may share a name."""
+    """A file of class names, by number. The number 0 means unlabelled, and several numbers may share a name."""
     classes: dict[int, str] = {}
     for line, text in _lines(path):
         found = _NUMBERED.fullmatch(text)
@@ -79,27 +79,33 @@ def _name_in(rest: str) -> str:
 
 
 def write_classes(path: Path, names: list[str]) -> None:
-    """`names` begins with `unlabelled`."""
+    """Write a line with each name and its number. `names` begins with `unlabelled`."""
     path.write_text("".join(f"{number} {name}\n" for number, name in enumerate(names)), encoding="utf-8")
 
 
 class PointLabels:
+    """The point labels that `fourd label import` wrote."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, numbered = folder, read_classes(folder / CLASSES)
         self.classes = tuple(numbered.get(number, UNLABELLED) for number in range(max(numbered) + 1))
 
     def covers(self, recording: str) -> bool:
+        """Whether any of this recording's clouds is labelled."""
         return (self.folder / recording).is_dir()
 
     def read(self, recording: str, stamp_ns: int, points: np.ndarray) -> np.ndarray | None:
+        """(N,) labels for a cloud's points, or None if it has none. Raises ValueError if they do not fit it."""
         if not (path := label_path(self.folder, recording, stamp_ns)).exists():
             return None
-        stored, real, labels = np.fromfile(path, np.uint8), returns(points), np.zeros(len(points), np.uint8)
-        if len(stored) != np.count_nonzero(real) or stored.max(initial=0) >= len(self.classes):
+        stored, is_return = np.fromfile(path, np.uint8), returns(points)
+        if len(stored) != np.count_nonzero(is_return) or stored.max(initial=0) >= len(self.classes):
             raise ValueError(f"{path} does not fit its cloud; was it exported from another topic?")
-        labels[real] = stored
+        labels = np.zeros(len(points), np.uint8)
+        labels[is_return] = stored
         return labels
 
 
 def label_path(folder: Path, recording: str, stamp_ns: int) -> Path:
+    """Where one cloud's labels are kept."""
     return folder / recording / f"{stamp_ns}.label"

@@ -26,6 +26,7 @@ MODEL = "tabletop"
 
 
 def main() -> int:
+    """Run the demo, and return its exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=20)

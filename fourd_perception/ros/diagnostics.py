@@ -19,6 +19,7 @@ RECENT_S = 3.0  # Longer than the longest gap that a stream may have.
 
 
 def diagnosis(node: Node, level: bytes, message: str, values: dict[str, object], topic: str = "") -> DiagnosticArray:
+    """A `/diagnostics` message with one status, for this node and its input `topic`."""
     pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
     name = node.get_fully_qualified_name()
     report = DiagnosticArray(
@@ -29,23 +30,26 @@ def diagnosis(node: Node, level: bytes, message: str, values: dict[str, object],
 
 
 class Health:
-    """The executor and the worker each write their own counters, so no lock is needed."""
+    """The node's counts and timings. The executor and the worker each write their own, so no lock is needed."""
 
     def __init__(self) -> None:
         self.received = self.processed = self.skipped = self.rejected = 0
-        self._done, self._losses = deque[tuple[float, float]](maxlen=512), Losses()
+        self._done = deque[tuple[float, float]](maxlen=512)  # when each cloud was answered, and its latency
+        self._losses = Losses()
         self._arrived_at = self._skipped_at = self._rejected_at = self._warned_at = -RECENT_S
         self._reason = self._mismatch = self._failure = ""
         self._warnings: tuple[str, ...] = ()
         self._lost, self._lost_clouds, self._variances = False, 0, np.zeros(6)
 
     def note_arrival(self, stamp_ns: int, skipped_another: bool) -> None:
+        """Count a cloud that has come, and whether it took the place of one that was still waiting."""
         self._losses.note(stamp_ns)
         self.received, self._arrived_at = self.received + 1, time.monotonic()
         if skipped_another:
             self.skipped, self._skipped_at = self.skipped + 1, time.monotonic()
 
     def note_result(self, arrived: float, result: "Result") -> None:
+        """Count a cloud that has been answered. It `arrived` at that time of the monotonic clock."""
         self.processed, self._mismatch = self.processed + 1, result.mismatch
         self._failure = ""
         self._lost, self._variances = result.lost, result.pose_covariance.diagonal()
@@ -55,13 +59,15 @@ class Health:
         self._done.append((time.monotonic(), time.monotonic() - arrived))
 
     def note_rejection(self, reason: str) -> None:
+        """Count a cloud that could not be used."""
         self.rejected, self._rejected_at, self._reason = self.rejected + 1, time.monotonic(), reason
 
     def note_failure(self, failure: str) -> None:
-        """A fault of the node's own, and not of a cloud. It stands until a cloud is answered."""
+        """Note a fault of the node's own, and not of a cloud. It is reported until a cloud is answered."""
         self._failure = failure
 
     def verdict(self, explain_silence: Callable[[], str], notes: list[str]) -> tuple[bytes, str]:
+        """The status's level and message: the gravest thing that has happened lately, or else the input's `notes`."""
         since, recent = time.monotonic() - RECENT_S, self._recent()
         if self._failure:
             return DiagnosticStatus.ERROR, self._failure
@@ -78,6 +84,7 @@ class Health:
         return (DiagnosticStatus.WARN, "; ".join(notes)) if notes else (DiagnosticStatus.OK, "Running")
 
     def figures(self) -> dict[str, object]:
+        """The status's keys and values."""
         recent = self._recent()
         latencies = [1e3 * latency for _, latency in recent] or [0.0]
         # After a slow sensor loses a cloud, only one result may be recent.

@@ -17,6 +17,8 @@ from launch.utilities import (
 
 
 class Inclusion(NamedTuple):
+    """One `IncludeLaunchDescription` that is being run."""
+
     action: IncludeLaunchDescription
     context: LaunchContext
     is_outermost: bool  # `ros2 launch` includes the file that it is given, with the command line's arguments.

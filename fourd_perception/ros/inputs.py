@@ -11,18 +11,19 @@ from rclpy.node import Node
 
 from ..io.bag.reader import CAMERA_INFO, CLOUD, ODOMETRY
 from ..io.cloud_merger import CloudMerger, restamp
-from ..io.images import info_topic
+from ..io.images import depth_info_topic
 from ..io.poses import NotYetError
 from ..io.synchronising import TopicSynchroniser
 from ..io.tf_message import Transform
 from ..types import Frame
 from .parameters import NodeParameters
 from .subscription import RANGING, MatchingSubscription
-from .synchroniser import synchroniser
+from .synchroniser import approximate_time_matcher
 from .tf_reader import TfReader
 
 
 def check_packages(settings: NodeParameters) -> None:
+    """Raise ValueError if a setting needs a ROS package that is not installed."""
     needs = {"fixed_frame": ("tf2_ros", "tf_transformations"), "extra_topics": ("message_filters",)}
     for setting, packages in needs.items():
         for package in packages if getattr(settings, setting) else ():
@@ -31,60 +32,66 @@ def check_packages(settings: NodeParameters) -> None:
 
 
 class Subscriptions:
+    """Subscribes to the sensors and to what places them, and calls `deliver` with each synchronised group."""
+
     def __init__(
-        self, node: Node, settings: NodeParameters, assembler: CloudMerger, deliver: Callable[[list], None]
+        self, node: Node, settings: NodeParameters, merger: CloudMerger, deliver: Callable[[list], None]
     ) -> None:
-        self._node, self._settings, self._assembler = node, settings, assembler
-        self._lock = threading.Lock()  # The executor and the worker both reach the assembler's poses.
+        self._node, self._settings, self._merger = node, settings, merger
+        self._lock = threading.Lock()  # The executor and the worker both reach the merger's poses.
         self.sensors = [
             MatchingSubscription(node, topic, RANGING, functools.partial(self._on_sensor, index), settings.reliability)
             for index, topic in enumerate(["points", *settings.extras])
         ]
-        self.gatherer = TopicSynchroniser(
-            [sensor.topic for sensor in self.sensors], settings.sync_slop, deliver, synchroniser
+        self.synchroniser = TopicSynchroniser(
+            [sensor.topic for sensor in self.sensors], settings.sync_slop, deliver, approximate_time_matcher
         )
-        assembler.topics = self.gatherer.topics
+        merger.topics = self.synchroniser.topics
         self._others: dict[object, MatchingSubscription] = {}
         if topic := settings.odometry_topic:
             self._others[topic] = MatchingSubscription(node, topic, [ODOMETRY], self._on_odometry, depth=100)
-        self._tf_takers: list[Callable[[list[Transform], bool], None]] = [assembler.tree.add_transforms]
+        self._tf_consumers: list[Callable[[list[Transform], bool], None]] = [merger.tree.add_transforms]
         if settings.needs_tf and all(map(importlib.util.find_spec, ("tf2_ros", "tf_transformations"))):
             from .live_transforms import LiveTransforms
 
-            transforms = LiveTransforms(assembler.tree)
-            self._tf_takers.append(transforms.add_transforms)
-            assembler.lookup = transforms.lookup
+            transforms = LiveTransforms(merger.tree)
+            self._tf_consumers.append(transforms.add_transforms)
+            merger.lookup = transforms.lookup
         self._tf = TfReader(node, self._on_transforms) if importlib.util.find_spec("tf2_msgs") else None
 
     @property
     def notes(self) -> list[str]:
         """What is wrong with the input, though its clouds are being used."""
-        return [*self.gatherer.notes, *self._assembler.notes]
+        return [*self.synchroniser.notes, *self._merger.notes]
 
-    def assemble(self, group: list[Any], arrived: float) -> Frame:
-        """On the worker's thread, so that the executor is free to receive what is being waited for."""
+    def merge(self, group: list[Any], arrived: float) -> Frame:
+        """A group as a frame, waiting up to `pose_timeout` from when it `arrived` for its pose.
+
+        Call it on the worker's thread, so that the executor is free to receive what is being waited for.
+        """
         while True:
             self._read_tf()
             try:
                 with self._lock:
-                    return self._assembler.assemble(group)
+                    return self._merger.merge(group)
             except NotYetError:
                 if time.monotonic() > arrived + self._settings.pose_timeout:
                     raise
                 time.sleep(0.002)
 
     def match_publishers(self) -> None:
-        """Call it several times a second. It also keeps TF from piling up between slow clouds."""
+        """Follow the publishers' types and QoS. Call it several times a second: it also empties the queue of TF."""
         self._read_tf()
         for source in [*self.sensors, *self._others.values()]:
             source.match_publishers()
         for index, sensor in enumerate(self.sensors):
             if sensor.kind != CLOUD and index not in self._others:
-                topic = self._settings.camera_info * (index == 0) or info_topic(sensor.topic)
-                keep = functools.partial(self._assembler.infos.__setitem__, index)
+                topic = depth_info_topic(sensor.topic, index, self._settings.camera_info)
+                keep = functools.partial(self._merger.infos.__setitem__, index)
                 self._others[index] = MatchingSubscription(self._node, topic, [CAMERA_INFO], keep)
 
     def close(self) -> None:
+        """Unsubscribe from everything."""
         for source in [*self.sensors, *self._others.values()]:
             source.close()
         if self._tf:
@@ -97,14 +104,14 @@ class Subscriptions:
                 self._tf.drain()
 
     def _on_transforms(self, transforms: list[Transform], static: bool) -> None:
-        for take in self._tf_takers:
-            take(transforms, static)
+        for consume in self._tf_consumers:
+            consume(transforms, static)
 
     def _on_odometry(self, message: Any) -> None:
         with self._lock:
-            self._assembler.odometry.add_message(message)
+            self._merger.odometry.add_message(message)
 
     def _on_sensor(self, index: int, message: Any) -> None:
         if self._settings.stamps == "arrival":
             restamp(message, self._node.get_clock().now().nanoseconds)
-        self.gatherer.add(index, message, time.monotonic())
+        self.synchroniser.add(index, message, time.monotonic())

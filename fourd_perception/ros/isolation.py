@@ -4,6 +4,7 @@ import os
 
 
 def isolate() -> None:
+    """Limit discovery to this machine, in a domain of this process's own. Call it before ROS starts."""
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

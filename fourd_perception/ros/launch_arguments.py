@@ -1,4 +1,4 @@
-"""The arguments that our launch files share, and what a node's name and parameters come to with them."""
+"""The arguments that our launch files share, and the node's name and parameters that follow from them."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -25,7 +25,7 @@ def declarations(node_name: str, *kinds: Any) -> list[DeclareLaunchArgument]:
     shared = [
         ("namespace", "", "The node's namespace, within any that a parent has pushed"),
         ("name", node_name, "The node's name"),
-        ("params_file", "", "A YAML file of parameters; arguments go before it"),
+        ("params_file", "", "A YAML file of parameters; launch arguments override it"),
         ("use_sim_time", "false", "Follow /clock"),
     ]
     own = [(entry.name, str(entry.default), entry.metadata["description"]) for kind in kinds for entry in fields(kind)]

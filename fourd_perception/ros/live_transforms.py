@@ -1,4 +1,4 @@
-"""tf2, as an `CloudMerger`'s lookup. It is imported only where a setting asks for poses."""
+"""tf2, as a `CloudMerger`'s lookup. It is imported only where a setting asks for poses."""
 
 import numpy as np
 import tf2_ros
@@ -14,7 +14,7 @@ AUTHORITY = "fourd_perception"
 
 
 class LiveTransforms:
-    """Give it each TF message after `tree` has had it."""
+    """A tf2 buffer that starts afresh when the stamps rewind. Give it each TF message after `tree` has had it."""
 
     def __init__(self, tree: PoseTree) -> None:
         self._tree, self._buffer = tree, tf2_ros.Buffer()
@@ -25,7 +25,7 @@ class LiveTransforms:
         self._set_static()
 
     def add_transforms(self, transforms: list[Transform], static: bool) -> None:
-        """From the first lookup on, links that none has passed through, such as wheels, are left out."""
+        """Take one TF message. After the first lookup, links that no lookup uses, such as wheels, are skipped."""
         if static:
             self._set_static()
             return

@@ -12,7 +12,7 @@ JITTER_MARGIN = 1.75
 
 
 class Losses:
-    """A gap that jitter could explain is not counted, so under heavy jitter the count errs low.
+    """Counts lost clouds. A gap that jitter could explain is not counted, so under heavy jitter the count errs low.
 
     The newest steps are judged again as more is learnt of the jitter, so the count can fall.
     """
@@ -34,6 +34,7 @@ class Losses:
 
     @property
     def count(self) -> int:
+        """The clouds that have been lost so far."""
         return self._settled + sum(_missing(self._steps))
 
 
@@ -57,7 +58,10 @@ def _missing(steps: list[int]) -> list[int]:
 
 
 def _made_up(steps: list[int], index: int, period: int) -> int:
-    """The time that short steps on either side give back, as they do when a cloud is only early or late."""
+    """By how much the very short steps on either side fall short of the period.
+
+    A cloud that is only early or late leaves a long step and short ones that cancel, and is no loss.
+    """
     total = 0
     for side in (reversed(steps[:index]), steps[index + 1 :]):
         for step in side:

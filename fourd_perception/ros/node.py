@@ -40,7 +40,7 @@ class PerceptionNode(LifecycleNode):
         self._pipeline: Pipeline | None = None
         self._input: Subscriptions | None = None
         self._worker: NewestWorker | None = None
-        self._activity = contextlib.ExitStack()
+        self._activity = contextlib.ExitStack()  # undoes, in reverse, all that activating did
         self._fault, self._active_since = "", 0.0
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # These timers must run while simulated time stands.
@@ -61,20 +61,22 @@ class PerceptionNode(LifecycleNode):
         return not autostart or (self.trigger_configure() == SUCCESS and self.trigger_activate() == SUCCESS)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Read the parameters, load the model and create the publishers."""
         try:
             self._settings = read_parameters(self, NodeParameters)
             check_packages(self._settings)
             self._pipeline = Pipeline(self, self._settings, self._counters, self._segments)
             self._fault = ""
-        except Exception as error:  # rclpy would swallow it without a word.
+        except Exception as error:  # rclpy would catch it and log nothing.
             return self._fail(f"Cannot configure: {error}")
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Start the worker's thread and subscribe."""
         pipeline = self._pipeline
         assert pipeline
         self._worker = worker = NewestWorker(
-            lambda group, at: pipeline.process(lambda: inputs.assemble(group, at), at), pipeline.report_failure
+            lambda group, at: pipeline.process(lambda: inputs.merge(group, at), at), pipeline.report_failure
         )
         self._activity.callback(pipeline.end_stream, "the node was stopped")
         self._activity.callback(worker.close)
@@ -83,29 +85,32 @@ class PerceptionNode(LifecycleNode):
             pipeline.health.note_arrival(stamp_ns(next(filter(None, group))), worker.offer(group))
 
         try:
-            self._input = inputs = Subscriptions(self, self._settings, pipeline.assembler, offer)
+            self._input = inputs = Subscriptions(self, self._settings, pipeline.merger, offer)
         except Exception as error:
             self._activity.close()
             return self._fail(f"Cannot activate: {error}")
         self._activity.callback(inputs.close)
         for watch in (inputs.match_publishers, pipeline.end_stream_if_silent):
             self._activity.callback(self.destroy_timer, self.create_timer(0.2, watch, clock=self._steady))
-        self._active_since, topics = time.monotonic(), ", ".join(inputs.gatherer.topics)
+        self._active_since, topics = time.monotonic(), ", ".join(inputs.synchroniser.topics)
         self.get_logger().info(f"Running {self._settings.model} on {pipeline.perceiver.device}, reading {topics}")
         return super().on_activate(state)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Unsubscribe, stop the worker and end the stream."""
         self._activity.close()
         self._input = None
         return super().on_deactivate(state)
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Release the model and the publishers. Shutting down and errors do the same."""
         self._release()
         return SUCCESS
 
     on_shutdown = on_error = on_cleanup
 
     def destroy_node(self) -> None:
+        """End the stream first, so that its last segment is still published."""
         self._release()
         super().destroy_node()
 

@@ -34,6 +34,7 @@ TOPICS: dict[str, tuple[Any, Any]] = {
 
 
 def make_message(kind: str, /, **fields: Any) -> Any:
+    """An rclpy message of this type, as package/msg/Type. Its sequences may be given as NumPy arrays."""
     for key, value in fields.items():
         if isinstance(value, np.ndarray) and key not in ("covariance", "k", "r", "p"):
             # Given anything but an array.array, rclpy checks a sequence one element at a time.
@@ -49,7 +50,11 @@ def create_output(node: Node, name: str) -> Publisher:
 
 
 class Publishers:
-    """One configuration's publishers. That of the segments is the node's, so that what it holds outlives a cleanup."""
+    """One configuration's publishers.
+
+    The publisher of the `segments` belongs to the node, so that the segments which it keeps for late subscribers
+    outlive a cleanup.
+    """
 
     def __init__(
         self, node: Node, perceiver: Perceiver, view_frame: str, segments: Publisher, segment_ids: Iterator[int]
@@ -60,43 +65,47 @@ class Publishers:
         self._segments = segments
         self._publishers["classes"].publish(self._messages.model_classes())
         self.publish_stream_id()
-        self._viewed: tuple[str, bytes] | None = None
+        self._view: tuple[str, bytes] | None = None
         if view_frame:
             from tf2_msgs.msg import TFMessage
 
             self._publishers["tf"] = node.create_publisher(TFMessage, "/tf_static", LATCHED)
 
     def publish_result(self, frame: Frame, result: Result) -> None:
+        """Publish one cloud's answers. A cloud that the model does not suit gets only its empty labels and action."""
         header, messages = frame.header, self._messages
-        if self._view_frame and header.frame_id and (header.frame_id, self._to_body.tobytes()) != self._viewed:
+        if self._view_frame and header.frame_id and (header.frame_id, self._upright.tobytes()) != self._view:
             self._publish_view_frame(header)
         if result.action:
-            self._offer("action", lambda: messages.action(header, result))
-        self._offer("labeled_cloud", lambda: messages.labelled_cloud(frame, result))
+            self._publish_if_subscribed("action", lambda: messages.action(header, result))
+        self._publish_if_subscribed("labeled_cloud", lambda: messages.labelled_cloud(frame, result))
         if result.mismatch:
             return
-        self._offer("static_cloud", lambda: messages.static_cloud(frame, result))
-        self._offer("odometry", lambda: messages.odometry(header, result.pose, result.pose_covariance))
-        self._offer("scene_tokens", lambda: self._tokens(header))
+        self._publish_if_subscribed("static_cloud", lambda: messages.static_cloud(frame, result))
+        self._publish_if_subscribed("odometry", lambda: messages.odometry(header, result.pose, result.pose_covariance))
+        self._publish_if_subscribed("scene_tokens", lambda: self._tokens(header))
         if result.action:
-            self._offer("markers", lambda: self._caption(header, result))
+            self._publish_if_subscribed("markers", lambda: self._caption(header, result))
 
     def publish_segment(self, header: Header, segment: Segment) -> None:
+        """Publish a finished segment, whether or not anybody subscribes yet."""
         self._segments.publish(self._messages.segment(header, segment))
 
     def publish_stream_id(self) -> None:
+        """Publish the number of the current stream."""
         self._publishers["stream_id"].publish(UInt32(data=self._perceiver.stream_id))
 
     @property
-    def _to_body(self) -> np.ndarray:
+    def _upright(self) -> np.ndarray:
         return self._perceiver.mount.upright
 
     def close(self) -> None:
+        """Give the last segments a second to be delivered, and destroy the publishers."""
         self._segments.wait_for_all_acked(Duration(seconds=1))
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def _offer(self, topic: str, build: Callable[[], Any]) -> None:
+    def _publish_if_subscribed(self, topic: str, build: Callable[[], Any]) -> None:
         if self._publishers[topic].get_subscription_count():
             self._publishers[topic].publish(build())
 
@@ -108,19 +117,19 @@ class Publishers:
 
     def _caption(self, header: Header, result: Result) -> MarkerArray:
         """The action's name, floating above the scene."""
-        tokens = self._perceiver.scene_tokens()[0] @ self._to_body.T
+        tokens = self._perceiver.scene_tokens()[0] @ self._upright.T
         tokens = tokens if len(tokens) else np.zeros((1, 3))  # The model has no scene memory.
         size = self._perceiver.description.network.radius
         place = np.array([*np.median(tokens[:, :2], 0), np.percentile(tokens[:, 2], 95) + 2 * size])
         marker = Marker(header=header, ns="action", type=Marker.TEXT_VIEW_FACING, text=result.action)
-        marker.pose.position = self._messages.geometry("Point", place @ self._to_body)
+        marker.pose.position = self._messages.geometry("Point", place @ self._upright)
         marker.scale.z, marker.color = size, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
         marker.lifetime = Duration(nanoseconds=MAX_SLOW_GAP_NS).to_msg()
         return MarkerArray(markers=[marker])
 
     def _publish_view_frame(self, header: Header) -> None:
-        """With it, one RViz config shows any sensor upright, even one that publishes no TF."""
+        """Publish an upright child of the cloud's frame, so that one RViz config suits any sensor."""
         link = make_message("geometry_msgs/msg/TransformStamped", header=header, child_frame_id=self._view_frame)
-        link.transform.rotation = self._messages.geometry("Quaternion", Rotation.from_matrix(self._to_body.T).as_quat())
+        link.transform.rotation = self._messages.geometry("Quaternion", Rotation.from_matrix(self._upright.T).as_quat())
         self._publishers["tf"].publish(make_message("tf2_msgs/msg/TFMessage", transforms=[link]))
-        self._viewed = header.frame_id, self._to_body.tobytes()
+        self._view = header.frame_id, self._upright.tobytes()

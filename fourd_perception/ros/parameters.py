@@ -17,6 +17,8 @@ RELIABILITIES = ("auto", "reliable", "best_effort")
 
 @dataclass(frozen=True)
 class NodeParameters(InputSettings):
+    """The perception node's parameters."""
+
     model: str = described("people", "A shipped model's name, or a model's folder")
     device: str = described("auto", "auto, cpu, cuda or cuda:N")
     axes: str = described("auto", "The clouds' axes: auto, optical (z forward), body (x forward), or model for its own")
@@ -37,6 +39,8 @@ class NodeParameters(InputSettings):
 
 @dataclass(frozen=True)
 class PlayerParameters:
+    """The bag player's parameters, besides the `InputSettings`."""
+
     bag: str = described("", "A bag's folder or file")
     topic: str = described("", "The bag's cloud or depth topic, if it has several")
     rate: float = described(1.0, "Playback speed")
@@ -46,6 +50,8 @@ class PlayerParameters:
 
 @dataclass(frozen=True)
 class RecorderParameters:
+    """The recorder's parameters."""
+
     out: str = described("recordings", "The folder in which each recording gets a folder of its own")
     prefix: str = described("recording", "The start of each recording's name; the date and time follow")
     rgb_topic: str = described("", "Colour images, raw or compressed, for labelling and for the teacher")

@@ -18,21 +18,23 @@ from .diagnostics import Health
 from .outputs import Publishers
 from .parameters import NodeParameters
 
-# The node's own logger tells of the device. With no handler, Python's would print the same again.
+# The node's own logger gives the device note. With no handler, Python's would print the same again.
 logging.getLogger(Perceiver.__module__).addHandler(logging.NullHandler())
 
 
 @dataclass
 class Counters:
-    """They outlive a configuration, so that subscribers never see a number twice."""
+    """The numbers of streams and segments. They outlive a configuration, so that subscribers never see one twice."""
 
     stream_id: int = 0
     segment_ids: Iterator[int] = field(default_factory=itertools.count)
 
 
 class Pipeline:
+    """Owns the model and the publishers. The worker's thread and the executor's both call it, under one lock."""
+
     def __init__(self, node: Node, parameters: NodeParameters, counters: Counters, segments: Publisher) -> None:
-        self.assembler = CloudMerger(parameters)
+        self.merger = CloudMerger(parameters)
         axes = None if parameters.axes == "model" else parameters.axes
         self.perceiver = Perceiver.load(parameters.model, parameters.device, axes)
         self.perceiver.stream_id = counters.stream_id
@@ -43,20 +45,20 @@ class Pipeline:
         self._header = Header()
         self._last_used_ns: int | None = None
         self._device_note = ""
-        self._tell_of_device()
+        self._log_device_note()
 
-    def process(self, assemble: Callable[[], Frame], arrived: float) -> None:
-        """Runs on the worker's thread, which no cloud may end."""
+    def process(self, merge: Callable[[], Frame], arrived: float) -> None:
+        """Answer the frame that `merge` makes. A cloud that raises is dropped and counted, and the node goes on."""
         try:
-            frame = assemble()
+            frame = merge()
             with self._lock:
                 result = self.perceiver.take(frame)
-                self._tell_of_device()
+                self._log_device_note()
                 if result.mismatch:
                     self._warn(f"The model does not suit the input: {result.mismatch}")
                 else:
                     self._header, self._last_used_ns = frame.header, self._node.get_clock().now().nanoseconds
-                self._announce(result.segments)
+                self._publish_segments(result.segments)
                 self.outputs.publish_result(frame, result)
             self.health.note_result(arrived, result)
         except Exception as error:
@@ -69,19 +71,21 @@ class Pipeline:
             with self._lock:
                 if not isinstance(error, ValueError):  # It may have struck half way through the state's update.
                     self.perceiver.end_stream(reason)
-                self._announce(self.perceiver.finished())
+                self._publish_segments(self.perceiver.finished())
 
     def report_failure(self, error: Exception) -> None:
-        """For what goes wrong even in dropping a cloud."""
+        """Report an error that was raised while a dropped cloud was being dealt with."""
         self._fail(f"Cannot recover from a dropped cloud: {type(error).__name__}: {error}")
 
     def end_stream(self, cause: str) -> None:
+        """Publish the open segment as interrupted, and clear the memory."""
         with self._lock:
             self.perceiver.end_stream(cause)
-            self._announce(self.perceiver.finished())
+            self._publish_segments(self.perceiver.finished())
             self._last_used_ns = None
 
     def end_stream_if_silent(self) -> None:
+        """End the stream if no usable cloud has come for `input_timeout`."""
         if self._lock.acquire(blocking=False):  # If the worker is busy, the input is not silent.
             try:
                 last = self._last_used_ns
@@ -90,7 +94,7 @@ class Pipeline:
             finally:
                 self._lock.release()
 
-    def _announce(self, segments: list[Segment]) -> None:
+    def _publish_segments(self, segments: list[Segment]) -> None:
         for segment in segments:
             self.outputs.publish_segment(self._header, segment)
         if self._counters.stream_id != self.perceiver.stream_id:
@@ -98,7 +102,7 @@ class Pipeline:
             self.outputs.publish_stream_id()
             self._node.get_logger().info(f"The stream ended: {self.perceiver.last_break}", throttle_duration_sec=2)
 
-    def _tell_of_device(self) -> None:
+    def _log_device_note(self) -> None:
         if self._device_note == self.perceiver.device_note:
             return
         self._device_note = self.perceiver.device_note

@@ -19,7 +19,7 @@ SETTLE_S = 0.5  # The other side of a new match, and other subscribers, need a m
 
 
 class Player:
-    """The first sensor goes out on `points`, and all else on its `played` topic, in the node's namespace."""
+    """Plays a bag's input in the node's namespace: the first sensor on `points`, and the rest on `played` topics."""
 
     def __init__(self, node: Node, source: BagInput, rate: float) -> None:
         self.source, self.rate = source, rate
@@ -29,18 +29,19 @@ class Player:
             names |= {topic: played("tf_static" if topic.endswith("tf_static") else "tf") for topic in source.tf}
         names[source.topics[0]] = node.resolve_topic_name("points")
         names |= {topic: info_topic(names[source.topics[index]]) for index, topic in source.infos.items()}
-        self._standing = [topic for topic in names if topic.endswith("tf_static") or topic in source.infos.values()]
+        self._latched = [topic for topic in names if topic.endswith("tf_static") or topic in source.infos.values()]
         latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._publishers = {
             topic: node.create_publisher(
-                message_class(source.bag.topics[topic]), name, latched if topic in self._standing else 30
+                message_class(source.bag.topics[topic]), name, latched if topic in self._latched else 30
             )
             for topic, name in names.items()
         }
 
     def play(self, stop: threading.Event) -> None:
+        """Wait for a subscriber, and then play the bag to its end or until `stop` is set."""
         bag, first = self.source.bag, self._publishers[self.source.topics[0]]
-        for name in self._standing:
+        for name in self._latched:
             for topic, _, data in bag.records([name]):
                 self._send(topic, data)
                 if name in self.source.infos.values():
@@ -49,7 +50,7 @@ class Player:
             pass
         stop.wait(SETTLE_S)
         due, previous_ns = None, 0
-        for topic, recorded_ns, data in bag.records(set(self._publishers) - set(self._standing)):
+        for topic, recorded_ns, data in bag.records(set(self._publishers) - set(self._latched)):
             # After a stall, carry on at the usual pace: a burst to catch up would only be skipped.
             now = time.monotonic()
             due = now if due is None else max(now - 0.01, due + (recorded_ns - previous_ns) / 1e9 / self.rate)

@@ -1,4 +1,4 @@
-"""Entry points, and what every node's process needs: a clean exit on Ctrl-C, and a clear word on a missing import."""
+"""The nodes' entry points, and what each process needs: a clean exit on Ctrl-C, and an error for a failed import."""
 
 import contextlib
 import os
@@ -62,6 +62,7 @@ def _log_folder() -> Path:
 
 
 def perception_node() -> int:
+    """Run the perception node until Ctrl-C, and return the exit status."""
     with ros_session() as stop:
         from .node import PerceptionNode
 
@@ -69,6 +70,7 @@ def perception_node() -> int:
 
 
 def recorder_node() -> int:
+    """Run the recorder until Ctrl-C, and return the exit status."""
     with ros_session() as stop:
         from .recorder.node import RecorderNode
 
@@ -76,6 +78,7 @@ def recorder_node() -> int:
 
 
 def run_node(node: Any, stop: threading.Event) -> int:
+    """Call the node's `start`, and spin it until `stop` is set. Returns 1 if it could not start."""
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     try:
@@ -89,6 +92,7 @@ def run_node(node: Any, stop: threading.Event) -> int:
 
 
 def bag_player() -> int:
+    """Run the bag player until the bag ends, and return the exit status."""
     with ros_session() as stop:
         from .replay import play_from_parameters
 

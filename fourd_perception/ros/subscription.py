@@ -14,12 +14,17 @@ RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFOR
 
 
 def message_class(kind: str) -> Any:
+    """rclpy's class for a type, given as package/msg/Type."""
     module, _, name = kind.replace("/", ".").rpartition(".")
     return getattr(importlib.import_module(module), name)
 
 
 class MatchingSubscription:
-    """A reliable reader gets nothing from a best-effort driver, and a best-effort one loses large clouds."""
+    """Subscribes with the type, among `kinds`, and the QoS that the topic's publishers have.
+
+    No fixed QoS would do: a reliable subscriber gets nothing from a best-effort driver, and a best-effort one loses
+    large clouds.
+    """
 
     def __init__(
         self,
@@ -31,12 +36,13 @@ class MatchingSubscription:
         **options: Any,
     ) -> None:
         self._node, self._kinds, self._callback, self._depth = node, kinds, callback, options.pop("depth", 5)
-        self._fixed, self._options = {"reliable": RELIABLE, "best_effort": BEST_EFFORT}.get(reliability), options
+        self._reliability, self._options = {"reliable": RELIABLE, "best_effort": BEST_EFFORT}.get(reliability), options
         self._name, self.topic = topic, node.resolve_topic_name(topic)
         self._subscription, self._choice, self.kind = None, tuple[Any, ...](), kinds[0]
         self.match_publishers()
 
     def match_publishers(self) -> None:
+        """Subscribe again if the publishers' type or QoS has changed."""
         offers = [info for info in self._publishers() if info.topic_type in self._kinds]
         if self._subscription and not offers:
             return
@@ -44,7 +50,7 @@ class MatchingSubscription:
         lossy = any(info.qos_profile.reliability == BEST_EFFORT for info in offers)
         durabilities = {info.qos_profile.durability for info in offers}
         latched = self.kind == CAMERA_INFO and durabilities == {DurabilityPolicy.TRANSIENT_LOCAL}
-        choice = self.kind, self._fixed or (BEST_EFFORT if lossy else RELIABLE), latched
+        choice = self.kind, self._reliability or (BEST_EFFORT if lossy else RELIABLE), latched
         if choice != self._choice:
             self.close()
             durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
@@ -54,13 +60,14 @@ class MatchingSubscription:
             )
 
     def explain_silence(self) -> str:
+        """Why nothing comes, and which cloud topics there are, as a sentence for `/diagnostics`."""
         offers = self._publishers()
         usable = [info for info in offers if info.topic_type in self._kinds]
         if not offers:
             cause = "it has no publisher"
         elif not usable:
             cause = f"its type is {offers[0].topic_type}, which is the wrong type"
-        elif self._fixed == RELIABLE and all(info.qos_profile.reliability == BEST_EFFORT for info in usable):
+        elif self._reliability == RELIABLE and all(info.qos_profile.reliability == BEST_EFFORT for info in usable):
             cause = "incompatible QoS, as its publisher is best effort; set reliability to auto"
         else:
             cause = f"its publisher, {usable[0].node_name}, is silent"
@@ -74,6 +81,7 @@ class MatchingSubscription:
         return f"No clouds on {self.topic}: {cause}. Cloud topics: {', '.join(clouds) or 'none'}"
 
     def close(self) -> None:
+        """Unsubscribe."""
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
 

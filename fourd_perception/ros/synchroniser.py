@@ -1,12 +1,13 @@
-"""message_filters, as a `TopicSynchroniser`'s synchroniser."""
+"""message_filters, as the matcher of a `TopicSynchroniser`."""
 
 from collections.abc import Callable
 from typing import Any
 
-from ..io.synchronising import QUEUE, Add
+from ..io.synchronising import QUEUE, Matcher
 
 
-def synchroniser(count: int, slop_s: float, deliver: Callable[..., None]) -> Add:
+def approximate_time_matcher(count: int, slop_s: float, deliver: Callable[..., None]) -> Matcher:
+    """A matcher for `count` topics, which calls `deliver` with each group whose stamps agree within `slop_s`."""
     import message_filters  # only now, as one topic needs none
 
     inputs, groups = [message_filters.SimpleFilter() for _ in range(count)], list[tuple]()

@@ -1,4 +1,4 @@
-"""The transport and allocator settings that large messages need. A user's own always stand."""
+"""The transport settings that large messages need. They never override a user's own."""
 
 import os
 import shutil

@@ -21,16 +21,18 @@ class NewestWorker:
 
     @property
     def alive(self) -> bool:
+        """Whether the thread is still running."""
         return self._thread.is_alive()
 
     def offer(self, group: list) -> bool:
-        """Returns whether it took the place of another."""
+        """Hand over the newest group. Returns whether it took the place of one that was still waiting."""
         with self._changed:
             skipped, self._waiting = self._waiting is not None, (group, time.monotonic())
             self._changed.notify()
         return skipped
 
     def close(self) -> None:
+        """Finish the work in hand, and stop the thread."""
         with self._changed:
             self._closed = True
             self._changed.notify()

@@ -17,6 +17,8 @@ def looking_at(eye: np.ndarray, target: np.ndarray, roll: float) -> np.ndarray:
 
 
 class Camera:
+    """A pinhole camera with a random field of view, noise, dropout and tint, all drawn from `rng`."""
+
     def __init__(self, width: int, height: int, rng: np.random.Generator) -> None:
         self.shape, self.rng = (height, width), rng
         focal = width / 2 / np.tan(np.radians(rng.uniform(56, 72)) / 2)
@@ -30,7 +32,7 @@ class Camera:
     def capture(
         self, pose: np.ndarray, solids: list[Solid], poses: np.ndarray, before: np.ndarray, stamp_ns: int
     ) -> Frame:
-        """`before` holds the solids' poses `FLOW_INTERVAL_S` earlier, from which the true velocity follows."""
+        """One frame, with its truth. `before` has the solids' poses `FLOW_INTERVAL_S` ago, for the true velocity."""
         hits = cast(self.rays, pose, solids, poses)
         count = len(self.rays)
         # Real depth cameras lose grazing surfaces, and some pixels at random.

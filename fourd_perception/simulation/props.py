@@ -25,6 +25,7 @@ class Loose:
 
 
 def loose(kind: str, rng: np.random.Generator) -> Loose:
+    """A box, bottle, ball or bowl of a random size and colour."""
     label, colour = LABEL[kind], rng.uniform(0.1, 1, 3)
     if kind == "box":
         size = rng.uniform([0.03, 0.025, 0.02], [0.07, 0.05, 0.06])
@@ -45,6 +46,8 @@ def loose(kind: str, rng: np.random.Generator) -> Loose:
 
 
 class Laptop:
+    """A laptop that stays in one place, with a lid that can be opened."""
+
     def __init__(self, position: np.ndarray, rng: np.random.Generator) -> None:
         self.pose = placed(position, rng.uniform(-0.6, 0.6))
         self.length, half_width = rng.uniform([0.15, 0.1], [0.21, 0.14])
@@ -57,19 +60,22 @@ class Laptop:
         )
 
     def hinge(self, angle: float) -> np.ndarray:
+        """The hinge's pose, when the lid is open by this many radians."""
         return self.pose @ placed((self.length / 2, 0, 0.023), pitch=angle)
 
     def handle(self, angle: float) -> np.ndarray:
+        """The middle of the lid's free edge, where the hand holds it."""
         return (self.hinge(angle) @ [-self.length, 0, 0, 1])[:3]
 
 
 def room(rng: np.random.Generator, unusual: bool) -> list[Solid]:
+    """The table, the floor and a wall. In an `unusual` room the wall is close behind the table."""
     height, (depth, width) = rng.uniform(0.65, 0.9), rng.uniform([0.36, 0.48], [0.55, 0.9])
     top = Solid(BOX, (depth, width, 0.02), LABEL["table"], rng.uniform(0.3, 0.9, 3), placed((0, 0, -0.02)))
     floor = Solid(BOX, (6, 6, 0.1), LABEL["background"], rng.uniform(0.2, 0.8, 3), placed((0, 0, -height - 0.1)))
-    wall = placed((0, 0, 0), rng.uniform(-0.3, 0.3)) @ placed(
-        (depth + rng.uniform(0.1 if unusual else 0.3, 0.8 if unusual else 2), 0, 0)
-    )
+    yaw = rng.uniform(-0.3, 0.3)
+    gap = rng.uniform(0.1, 0.8) if unusual else rng.uniform(0.3, 2)
+    wall = placed((0, 0, 0), yaw) @ placed((depth + gap, 0, 0))
     return [top, floor, Solid(BOX, (0.1, 6, 3), LABEL["background"], rng.uniform(0.5, 1, 3), wall)]
 
 
@@ -90,9 +96,10 @@ class Hand:
         ]
 
     def poses(self, point: np.ndarray, grip: float) -> list[np.ndarray]:
-        """`grip` runs from 0, spread open, to 1, closed."""
+        """Each solid's pose, for a hand that closes on `point`. `grip` runs from 0, spread open, to 1, closed."""
         x, y, z = point - self.shoulder
         wrist = placed(point, np.arctan2(y, x), -np.arctan2(z, np.hypot(x, y)) / 2) @ placed((-0.045, 0, 0.03))
+        # For each solid: its joint's place on the wrist, its yaw and pitch, and how far along its centre lies.
         joints: list[tuple] = [((-0.33, 0, 0.045), 0, 0.15 + np.pi / 2, 0), ((0, 0, 0), 0, 0, 0)]
         joints += [
             ((0.04, 0.021 * i, 0), 0.22 * i * (1 - grip), 1.4 * grip - 0.25, 0.042) for i in (-1.5, -0.5, 0.5, 1.5)

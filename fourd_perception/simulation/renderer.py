@@ -12,6 +12,8 @@ BOX, CYLINDER, ELLIPSOID, BOWL = range(4)  # A cylinder stands along z; a bowl i
 
 @dataclass
 class Solid:
+    """A box, cylinder, ellipsoid or bowl, with the class of its points."""
+
     kind: int
     size: tuple[float, float, float] | np.ndarray  # half extents
     label: int
@@ -22,6 +24,8 @@ class Solid:
 
 
 class Hits(NamedTuple):
+    """Where each ray first meets a solid."""
+
     depth: np.ndarray  # (N,) in multiples of the ray; infinite for a miss
     solid: np.ndarray  # (N,) index
     local: np.ndarray  # (N, 3) the point in its solid's frame
@@ -36,7 +40,10 @@ def placed(position: np.ndarray | tuple[float, ...], yaw: float = 0, pitch: floa
 
 
 def cast(rays: np.ndarray, sensor_pose: np.ndarray, solids: list[Solid], poses: np.ndarray) -> Hits:
-    """`rays` (N, 3) are in the sensor's frame; `poses` (len(solids), 4, 4) and `sensor_pose` in the world's."""
+    """Find what each ray meets. `rays` (N, 3) are in the sensor's frame, and all poses in the world's.
+
+    `poses` is (len(solids), 4, 4), and takes the place of the solids' own.
+    """
     kinds, sizes = np.array([solid.kind for solid in solids]), np.array([solid.size for solid in solids], float)
     gaps = np.array([solid.gaps for solid in solids], float)
     return Hits(*_cast(rays, kinds, sizes, gaps, np.linalg.inv(poses) @ sensor_pose))
@@ -47,6 +54,7 @@ Vector = tuple[float, float, float]
 
 @compiled
 def _slab(origin: float, direction: float) -> tuple[float, float]:
+    """The slab method: where a ray enters and leaves the interval from -1 to 1 along one axis."""
     first, second = (-1 - origin) / direction, (1 - origin) / direction
     return min(first, second), max(first, second)
 
@@ -94,12 +102,8 @@ def _cast(
     rays: np.ndarray, kinds: np.ndarray, sizes: np.ndarray, gaps: np.ndarray, to_solid: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count = len(rays)
-    depth, solid, local, facing = (
-        np.full(count, np.inf),
-        np.zeros(count, np.int64),
-        np.zeros((count, 3)),
-        np.zeros(count),
-    )
+    depth, solid = np.full(count, np.inf), np.zeros(count, np.int64)
+    local, facing = np.zeros((count, 3)), np.zeros(count)
     lengths = np.sqrt((rays * rays).sum(1))
     for index in range(len(kinds)):
         m, (sx, sy, sz) = to_solid[index], sizes[index]
@@ -116,6 +120,7 @@ def _cast(
             dy = m[1, 0] * x + m[1, 1] * y + m[1, 2] * z
             dz = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z
             t, normal = _meet(kinds[index], origin, (dx / sx, dy / sy, dz / sz))
+            # The far digits of the depth serve as a random number, to choose the rays that pass through gaps.
             if t < depth[i] and (gaps[index] == 0 or t * 7919 % 1 > gaps[index]):
                 nx, ny, nz = normal[0] / sx, normal[1] / sy, normal[2] / sz
                 depth[i], solid[i] = t, index

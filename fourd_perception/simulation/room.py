@@ -25,7 +25,7 @@ def viewpoint(rng: np.random.Generator, close: bool = False) -> np.ndarray:
 
 
 def furnish(rng: np.random.Generator, cramped: bool = False) -> list[Solid]:
-    """In a `cramped` room, a table or a chair stands right before the person, and other things touch them."""
+    """A random room and its furniture. In a `cramped` one, a table or a chair stands right before the person."""
     back, left, right, ceiling = rng.uniform([0.5, 1.2, 1.2, 2.4], [3.5, 4, 4, 3.5])
     back *= rng.choice([1, 4], p=[0.9, 0.1])  # A hall's far wall is out of range.
     shell: list[Part] = [
@@ -45,16 +45,12 @@ def furnish(rng: np.random.Generator, cramped: bool = False) -> list[Solid]:
             (x, y, 0), rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
         )
         x, y = pose[:2, 3]
-        if (
-            np.hypot(max(x, 0), y) > CLEAR_RADIUS / (1 + cramped) + 0.75 * radius
-        ):  # Nothing stands between the person and the camera.
+        from_line_of_sight = np.hypot(max(x, 0), y)  # Nothing stands between the person and the camera.
+        if from_line_of_sight > CLEAR_RADIUS / (2 if cramped else 1) + 0.75 * radius:
             colour = rng.uniform(0.1, 1, 3)
-            solids += [
-                Solid(
-                    kind, size, BACKGROUND, colour, pose @ placed(at), gaps=0.3 * (kind == ELLIPSOID and size[0] > 0.25)
-                )
-                for kind, size, at in parts
-            ]
+            for kind, size, at in parts:
+                is_foliage = kind == ELLIPSOID and size[0] > 0.25
+                solids.append(Solid(kind, size, BACKGROUND, colour, pose @ placed(at), gaps=0.3 if is_foliage else 0.0))
     if cramped:
         pose = placed((rng.uniform(-0.8, -0.5), rng.normal(0, 0.3), 0), rng.normal(0, 0.2))
         parts = FURNITURE[rng.integers(4)](rng)
@@ -63,7 +59,7 @@ def furnish(rng: np.random.Generator, cramped: bool = False) -> list[Solid]:
 
 
 def empty_room(seed: int, seconds: float = 4, rate_hz: float = 15, size: tuple[int, int] = (160, 120)) -> Recording:
-    """Nobody there, seen from a robot that drives and turns."""
+    """A recording of a room with nobody in it, from a robot that drives and turns."""
     return Recording(f"room_{seed}", partial(_frames, seed, seconds, rate_hz, size), synthetic=True)
 
 

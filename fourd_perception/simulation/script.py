@@ -15,6 +15,8 @@ RELAXED = 0.25
 
 @dataclass(frozen=True)
 class Arrangement:
+    """Where everything that can move is, at one moment."""
+
     hand: np.ndarray
     grip: float
     things: np.ndarray  # (things, 3)
@@ -22,6 +24,8 @@ class Arrangement:
 
 
 class Move(NamedTuple):
+    """One action, which leads from one arrangement to the next."""
+
     action: str
     start_s: float
     end_s: float
@@ -38,6 +42,8 @@ def free_spot(radius: float, taken: list[tuple[np.ndarray, float]], rng: np.rand
 
 
 class Script:
+    """Random tasks that fill at least `seconds`: moving a thing, pushing it, or opening and closing the laptop."""
+
     def __init__(self, things: list[Loose], laptop: Laptop | None, seconds: float, rng: np.random.Generator) -> None:
         self.things, self.laptop, self.rng = things, laptop, rng
         self.pace = rng.uniform(0.8, 1.25)
@@ -58,6 +64,7 @@ class Script:
         return next((move for move in self.moves if time < move.end_s), self.moves[-1])
 
     def at(self, time: float) -> tuple[str, Arrangement]:
+        """The action and the arrangement at this time. Each move eases in and out, by smoothstep."""
         move = self.move_at(time)
         share = float(np.clip((time - move.start_s) / (move.end_s - move.start_s), 0, 1))
         eased = 0.3 * share + 0.7 * share * share * (3 - 2 * share)
@@ -121,6 +128,6 @@ class Script:
         self._move("reach", (0.7, 1.5), 0.05, hand=self.laptop.handle(self.now.lid), grip=0)
         if self.rng.random() < 0.6:
             self._move("grasp", (0.5, 1.0), grip=self.rng.uniform(0.7, 1))
-        for _ in range(1 + (self.rng.random() < 0.25)):
+        for _ in range(2 if self.rng.random() < 0.25 else 1):
             angle = 0 if self.now.lid else self.rng.uniform(1.3, 1.9)
             self._move("open" if angle else "close", (0.9, 1.8), lid=angle, hand=self.laptop.handle(angle))

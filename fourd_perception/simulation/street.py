@@ -26,20 +26,24 @@ ROAD_USERS = {
 
 @dataclass
 class Body:
+    """Solids that stand, or move in a straight line, together."""
+
     solids: list[Solid]
     pose: np.ndarray = field(default_factory=lambda: np.eye(4))  # at time 0
     speed: float = 0.0  # along its own x
 
 
 def road_user(kind: str, pose: np.ndarray, moves: bool, rng: np.random.Generator) -> Body:
+    """One of the `ROAD_USERS`. If it `moves`, its speed is random, and more often low than high."""
     make, least, most = ROAD_USERS[kind]
-    return Body(make(rng), pose, moves * (least + (most - least) * rng.random() ** 2))
+    solids, speed = make(rng), least + (most - least) * rng.random() ** 2
+    return Body(solids, pose, speed if moves else 0.0)
 
 
 def scan(
     rays: np.ndarray, pose: np.ndarray, bodies: list[Body], time: float, rng: np.random.Generator, noise: float = 0.02
 ) -> Frame:
-    """What unit `rays` meet. A point is NaN where there is no return."""
+    """One LiDAR scan along unit `rays`, with its truth. A point is NaN where there is no return."""
     solids = [solid for body in bodies for solid in body.solids]
     owner = np.repeat(np.arange(len(bodies)), [len(body.solids) for body in bodies])
     places = np.array([body.pose for body in bodies])
@@ -49,7 +53,7 @@ def scan(
     depth = np.where(hits.depth < MAX_RANGE, hits.depth, np.nan) + rng.normal(0, noise, len(rays))
     leafy = np.array([solid.label == VEGETATION and solid.gaps > 0 for solid in solids])[hits.solid]
     depth[leafy] += rng.exponential(0.22, np.count_nonzero(leafy))
-    # Windows, panels and shelves: some patches of a face lie deeper than the rest.
+    # Windows, panels and shelves: some patches of a face lie deeper than the rest. A hash of its cell chooses each.
     relief = np.array([solid.relief for solid in solids])[hits.solid]
     rough = np.flatnonzero(relief)
     patch = np.floor(hits.local[rough] * [1.1, 1.1, 1.4] + 0.37) @ [0.731, 0.477, 0.593] % 1
@@ -60,7 +64,7 @@ def scan(
 
 
 def episode(seed: int, seconds: float = 2, rate_hz: float = RATE_HZ, size: tuple[int, int] | None = None) -> Recording:
-    """`size` is the LiDAR's columns and beams; by default, those of one make or another."""
+    """A recording of one street or hall. `size` is the LiDAR's columns and beams; by default, a common make's."""
     return Recording(f"street_{seed}", partial(_frames, seed, seconds, rate_hz, size), tuple(POINT_CLASSES))
 
 
@@ -70,7 +74,8 @@ def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int] | N
     height, speed = rng.uniform([0.4, 0], [1.2, 2]) if small else rng.uniform([1.5, -4], [2.4, 22]).clip(0)
     indoors, noise = small and rng.random() < 0.45, rng.uniform(0.008, 0.035)
     bodies = _hall(rng) if indoors else _street(rng, -70, 70 + speed * seconds, speed)
-    speed /= 1 + 3 * indoors
+    if indoors:
+        speed /= 4
     low, high = np.radians([(-25, 3), (-15, 15), (-22, 22), (-25, 15), (-45, 45), (-7, 52)][rng.integers(6)])
     columns, beams = size or [(1800, 16), (1024, 32), (1800, 32), (1024, 64), (512, 128)][rng.integers(5)]
     elevation, azimuth = np.meshgrid(
@@ -86,7 +91,7 @@ def _frames(seed: int, seconds: float, rate_hz: float, size: tuple[int, int] | N
 
 
 def _hall(rng: np.random.Generator) -> list[Body]:
-    """Indoors, all is structure but the floor and the people."""
+    """A large furnished room. Its floor is `ground`, and everything else but the people is `structure`."""
     solids, widen = room.furnish(rng), rng.uniform(1.3, 3.5)
     solids.append(part(BOX, (0.1, 15, 3), STRUCTURE, (-rng.uniform(1, 3), 0, 1)))
     for index, solid in enumerate(solids):

@@ -16,10 +16,12 @@ Rng = np.random.Generator
 def part(
     kind: int, size: tuple, label: int, at: tuple, yaw: float = 0, pitch: float = 0, gaps: float = 0, relief: float = 0
 ) -> Solid:
+    """A solid at a place within its thing. A LiDAR sees no colour, so it has none."""
     return Solid(kind, size, label, np.ones(3), placed(at, yaw, pitch), gaps, relief)
 
 
 def car(rng: Rng) -> list[Solid]:
+    """A car, whose windows let many rays through."""
     length, width, waist, roof = rng.uniform([1.8, 0.8, 0.8, 0.45], [2.6, 1.0, 1.1, 0.8])
     cabin, back = length * rng.uniform(0.45, 0.7), -length * rng.uniform(0, 0.25)
     dull = rng.choice([0.02, 0.4])  # Dark paint returns little.
@@ -33,6 +35,7 @@ def car(rng: Rng) -> list[Solid]:
 
 
 def lorry(rng: Rng) -> list[Solid]:
+    """A lorry, a van or a bus."""
     length, width, height = rng.uniform([2.5, 0.95, 0.8], [6, 1.3, 1.6])
     cab, relief = height * rng.uniform(0.65, 1), rng.choice([0, 0.15, 0.5])
     if rng.random() < 0.35:  # a bus or a van, whose seats show through the windows
@@ -59,11 +62,13 @@ def _wheels(x: float, y: float, radius: float) -> list[Solid]:
 
 
 def bicycle(rng: Rng) -> list[Solid]:
+    """A bicycle or a motorcycle, with no rider."""
     bulk = rng.choice([0.05, 0.2])  # or a motorcycle
     return [*_wheels(0.55, 0, 0.34), part(ELLIPSOID, (0.65, bulk, 0.28), VEHICLE, (0, 0, 0.7), gaps=0.5 - 2 * bulk)]
 
 
 def walker(rng: Rng) -> list[Solid]:
+    """A person in mid-stride, who may be a child or carry a bag."""
     size, girth, stride = (
         rng.uniform(0.7, 1.1) if rng.random() < 0.3 else 1,
         rng.uniform(0.9, 1.4),
@@ -81,6 +86,7 @@ def walker(rng: Rng) -> list[Solid]:
 
 
 def cyclist(rng: Rng) -> list[Solid]:
+    """A rider on a bicycle. Both are `person`, as in SemanticKITTI."""
     solids, lean = bicycle(rng), rng.uniform(0.1, 0.6)
     for solid in solids:
         solid.label = PERSON
@@ -94,6 +100,7 @@ def cyclist(rng: Rng) -> list[Solid]:
 
 
 def tree(rng: Rng) -> list[Solid]:
+    """A trunk and five clumps of leaves."""
     girth, stem, crown = rng.uniform([0.07, 1.5, 1.0], [0.4, 5, 4])
     leaves = [
         part(ELLIPSOID, tuple(crown * rng.uniform(0.35, 0.8, 3)), VEGETATION, tuple(at), gaps=rng.uniform(0.4, 0.8))
@@ -104,6 +111,7 @@ def tree(rng: Rng) -> list[Solid]:
 
 
 def bush(rng: Rng) -> list[Solid]:
+    """A hedge, or a few shrubs."""
     if rng.random() < 0.3:  # a hedge
         size = rng.uniform([1, 0.3, 0.4], [6, 0.8, 1.2])
         return [part(BOX, tuple(size), VEGETATION, (0, 0, size[2]), gaps=0.1)]
@@ -112,6 +120,7 @@ def bush(rng: Rng) -> list[Solid]:
 
 
 def pole(rng: Rng) -> list[Solid]:
+    """A street lamp, a road sign or a bollard."""
     kind = rng.choice(["lamp", "sign", "post"], p=[0.45, 0.4, 0.15])
     tall, thick = {
         "lamp": ((4, 10), (0.05, 0.15)),
@@ -129,6 +138,7 @@ def pole(rng: Rng) -> list[Solid]:
 
 
 def building(rng: Rng) -> list[Solid]:
+    """A block with bays and balconies, and perhaps a gabled roof."""
     length, depth, height = rng.uniform([3, 3, 1.3], [14, 7, 8])
     solids = [
         part(
@@ -153,6 +163,7 @@ def building(rng: Rng) -> list[Solid]:
 
 
 def fence(rng: Rng) -> list[Solid]:
+    """A wall, a mesh fence or a guard rail."""
     length, height = rng.uniform([2, 0.35], [12, 1.2])
     if rng.random() < 0.25:  # a guard rail
         return [part(BOX, (2 * length, 0.05, 0.17), STRUCTURE, (0, 0, 0.6))]

@@ -22,7 +22,7 @@ FIRST_STAMP_NS = 1_700_000_000 * 10**9
 def episode(
     seed: int, seconds: float = 8, rate_hz: float = RATE_HZ, size: tuple[int, int] = (160, 120), unusual: bool = False
 ) -> Recording:
-    """An `unusual` one is barer, seen from further afield, and often has nobody in it."""
+    """A recording with its truth. An `unusual` one is barer, is seen from more places, and often has nobody in it."""
     frames = partial(_frames, seed, seconds, rate_hz, size, unusual)
     return Recording(f"{'unusual' if unusual else 'tabletop'}_{seed}", frames, tuple(POINT_CLASSES))
 

@@ -21,7 +21,7 @@ LAYOUT = np.dtype([*XYZ, ("rgb", "<f4"), (LABEL_FIELD, "<u4"), *((name, "<f4") f
 def write_recording(
     recording: Recording, path: Path, point_classes: dict[str, str], action_classes: list[str], storage: str = "mcap"
 ) -> None:
-    """Any actions go to `labels.csv` in the bag's folder."""
+    """Write a simulated recording as a new bag. Any actions go to `labels.csv` in the bag's folder."""
     messages = Messages(make_message)
     stamps: list[int] = []
     actions: list[str] = []
@@ -37,7 +37,8 @@ def write_recording(
             onsets.append(frame.onset)
     if not action_classes:
         return
-    seconds = (np.array([*stamps, 2 * stamps[-1] - stamps[-2]]) - stamps[0]) / 1e9
+    end_ns = stamps[-1] + (stamps[-1] - stamps[-2])
+    seconds = (np.array([*stamps, end_ns]) - stamps[0]) / 1e9
     rows = [(path.resolve().name, seconds[run.start], seconds[run.end], run.label) for run in runs(actions, onsets)]
     write_labels(path / ACTIONS_FILE, rows)
 

@@ -33,13 +33,14 @@ def atomically(path: Path, sync: bool = True) -> Iterator[Path]:
 
 
 def require_empty(folder: Path) -> None:
+    """Raise FileExistsError unless the folder is new or empty, so that no earlier result is overwritten."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} already exists and is not an empty folder; choose another --out, or delete it")
 
 
 @contextlib.contextmanager
 def whole_folder(folder: Path) -> Iterator[None]:
-    """For a block that fills a new or empty folder. If it fails, no half of a result is left to block the next try."""
+    """For a block that fills a new or empty folder. If the block fails, what it wrote is removed again."""
     require_empty(folder)
     existed = folder.exists()
     try:
@@ -64,6 +65,7 @@ def no_room_message(error: BaseException, folder: Path | None) -> str | None:
 
 
 def read_text(path: Path, limit_mb: int = 64) -> str:
+    """A UTF-8 file's text. Raises ValueError, with the fix, if it is too large or in another encoding."""
     if path.stat().st_size > limit_mb << 20:
         raise ValueError(f"{path} is over the limit of {limit_mb} MB")
     try:
@@ -73,6 +75,7 @@ def read_text(path: Path, limit_mb: int = 64) -> str:
 
 
 def read_yaml(path: Path) -> Any:
+    """A YAML file's content. Raises ValueError, with the file's name, if it cannot be parsed."""
     try:
         return yaml.safe_load(read_text(path, 1))
     except (yaml.YAMLError, RecursionError) as error:

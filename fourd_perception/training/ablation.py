@@ -22,7 +22,7 @@ VARIANTS = {
     "both": [],
     "both_rgb": ["teacher.kind=rgb"],
     "both_x4d": ["teacher.kind=x4d"],
-    # The traces remember too. Without them the scene memory is all that looks back further than a second.
+    # The gated moving averages remember too. Without them, only the scene memory looks back further than a second.
     "no_traces_no_memory": ["network.traces=0", "network.memory=[]"],
     "no_traces_both": ["network.traces=0"],
 }
@@ -35,7 +35,7 @@ BY_LENGTH = ("no_memory", "both")
 def ablate(
     recipe: Recipe, data: Path | None, out: Path, seeds: int, variants: Sequence[str], device: str, cache: Path | None
 ) -> str:
-    """Finished runs in `out` are kept, so the table can be built up over several calls."""
+    """Train and score each variant, and return the tables. Finished runs in `out` are kept, so it can be resumed."""
     if unknown := set(variants) - set(VARIANTS):
         raise ValueError(f"there is no variant {min(unknown)!r}; they are {', '.join(VARIANTS)}")
     if recipe.clip_frames:

@@ -48,7 +48,7 @@ def free_cores(before: Usage, after: Usage, cores: int) -> int:
 
 
 class CoreShare:
-    """Within its block, `adjust` fits PyTorch's threads to the free cores, up to the number that it had before."""
+    """A context in which `adjust` sets PyTorch's threads to the number of free cores, at most what it had before."""
 
     def __enter__(self) -> "CoreShare":
         self._most = torch.get_num_threads()

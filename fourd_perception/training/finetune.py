@@ -1,7 +1,7 @@
 """`fourd train --data BAG...`: from a shipped model and a user's labelled bags to their own model, in a set time.
 
-It first trains without some recordings and scores on those, and then goes on with all of them: with so few examples,
-none can be spared for good.
+The first stage holds some recordings out, and is scored on them. The last stage trains on all of them, as a user has
+too few examples to leave any unused.
 """
 
 import filecmp
@@ -39,6 +39,8 @@ SMALL_TEACHER = {"stages": 2, "trunk_rate": 0, "image_size": 64, "streams": 2}
 
 
 class Request(NamedTuple):
+    """What the user asked for: their bags and labels, the model to start from, and any `--set` overrides."""
+
     sources: Sequence[BagInput]
     labels: Path | None
     base: str

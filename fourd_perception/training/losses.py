@@ -8,26 +8,30 @@ from ..datasets.records import IGNORE
 
 
 def action_loss(logits: Tensor, actions: Tensor, weights: Tensor | float = 1.0) -> Tensor:
-    """(B, T, classes), (B, T)."""
+    """Cross-entropy with label smoothing, over the frames whose action is known. (B, T, classes), (B, T)."""
     losses = functional.cross_entropy(logits.mT, actions.long().clamp_min(0), label_smoothing=0.05, reduction="none")
     return _mean(losses, weights * (actions != IGNORE))
 
 
 def onset_loss(logits: Tensor, onsets: Tensor, actions: Tensor) -> Tensor:
+    """Binary cross-entropy of whether an action has just begun, over the frames whose action is known. (B, T) each."""
     return _mean(
         functional.binary_cross_entropy_with_logits(logits, onsets.float(), reduction="none"), actions != IGNORE
     )
 
 
 def point_loss(logits: Tensor, labels: Tensor, class_weights: Tensor) -> Tensor:
-    """(F, S, classes - 1), (F, S). Class 0, unlabelled, has no logit and no weight."""
+    """Class-weighted cross-entropy. (F, S, classes - 1), (F, S): class 0, unlabelled, has no logit and no weight."""
     labels = labels.flatten().long()
     losses = functional.cross_entropy(logits.flatten(0, 1), (labels - 1).clamp_min(0), reduction="none")
     return _mean(losses, class_weights[labels])
 
 
 def motion_loss(moving: Tensor, velocity: Tensor, true_moving: Tensor, true_velocity: Tensor, speed: float) -> Tensor:
-    """(F, S), (F, S, 3), and their truth. A velocity is NaN where unknown; otherwise above `speed` it means moving."""
+    """Binary cross-entropy of the `moving` logits (F, S), and the logarithm of the `velocity`'s error (F, S, 3).
+
+    Where the true velocity is known, a point moves if it is faster than `speed`. Where it is NaN, `true_moving` tells.
+    """
     tracked, true_velocity = true_velocity[..., 0].isfinite(), true_velocity.float().nan_to_num()
     is_moving = torch.where(tracked, true_velocity.norm(dim=-1) > speed, true_moving > 0).float()
     known = tracked | (true_moving != IGNORE)
@@ -37,13 +41,13 @@ def motion_loss(moving: Tensor, velocity: Tensor, true_moving: Tensor, true_velo
 
 
 def overlap_loss(shares: Tensor, truth: Tensor) -> Tensor:
-    """(N, C) each. One less the soft IoU, averaged over the classes present: rare ones count as much as any."""
+    """The soft Jaccard loss, averaged over the classes present, so that rare ones count fully. (N, C) each."""
     common, sizes = (shares * truth).sum(0), truth.sum(0)
     return _mean(1 - common / (shares.sum(0) + sizes - common + 1), sizes / (sizes + 20))
 
 
 def point_overlap_loss(logits: Tensor, moving: Tensor, labels: Tensor, true_moving: Tensor) -> Tensor:
-    """Of the classes and of motion, over the labelled points."""
+    """The soft Jaccard loss of the classes plus that of motion, over the labelled points."""
     labels = labels.flatten().long()
     classes = (labels[:, None] - 1 == torch.arange(logits.shape[-1], device=labels.device)).float()
     shown = (true_moving.flatten() != IGNORE) & (moving.flatten() > -10)
@@ -53,7 +57,7 @@ def point_overlap_loss(logits: Tensor, moving: Tensor, labels: Tensor, true_movi
 
 
 def balancing_weights(counts: Tensor) -> Tensor:
-    """Weights that lift rare point classes part of the way to parity."""
+    """Class weights from the classes' counts: about one over the root of each frequency. Class 0 gets none."""
     weights = (counts / counts.sum() + 0.01).rsqrt()
     weights[0] = 0
     return weights

@@ -1,7 +1,7 @@
 """Muon (Jordan et al., 2024) for the hidden matrices, and Adam for the rest.
 
-With the few thousand steps that a CPU affords, it reaches what AdamW alone does not. PyTorch's own Muon needs 2.9,
-which robots' computers often lack.
+In the few thousand steps that a CPU affords, it trains further than AdamW alone. PyTorch has its own Muon only from
+2.9, and robots' computers often have an older one.
 """
 
 from collections import defaultdict
@@ -15,6 +15,8 @@ SMALLEST_SIDE = 32
 
 
 class Muon(torch.optim.AdamW):
+    """AdamW, in which each large matrix instead takes its orthogonalised Nesterov momentum as its step."""
+
     def __init__(self, parameters: Iterable[Tensor], rate: float, decay: float) -> None:
         matrices, rest = list[Tensor](), list[Tensor]()
         for parameter in parameters:
@@ -24,6 +26,7 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        """Update the matrices, those of one shape together, and leave the other parameters to AdamW."""
         group, alike = self.param_groups[1], defaultdict(list)
         for matrix in group["params"]:
             if matrix.grad is not None:

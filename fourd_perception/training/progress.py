@@ -7,12 +7,15 @@ FEW_STEPS = 100
 
 
 class Progress(NamedTuple):
+    """The steps of one stage of training."""
+
     steps: int  # done so far, in this run of the command and in earlier ones
     planned: int
     waiting_share: float = 0.0  # of this run's time, in which other programs had the cores
 
     @property
     def finished(self) -> bool:
+        """Whether it has had all of its steps."""
         return self.steps >= self.planned
 
     def __str__(self) -> str:

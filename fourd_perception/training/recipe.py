@@ -17,6 +17,8 @@ Task = Literal["action_segmentation", "semantic_segmentation", "clip_recognition
 
 
 class AugmentSettings(Settings):
+    """How much training varies each stream. Every amount is the most that a random draw can give."""
+
     turn_deg: tuple[float, float, float] = (10, 25, 5)  # the most about x, y and z
     scale: NonNegativeFloat = 0.15
     height: NonNegativeFloat = 0.0  # scaled along z besides, for a LiDAR
@@ -31,7 +33,7 @@ class AugmentSettings(Settings):
 
 
 class TeacherSettings(Settings):
-    """The defaults are X4D-SceneFormer's."""
+    """The image teacher. The defaults are X4D-SceneFormer's."""
 
     kind: Literal["none", "rgb", "x4d"] = "none"
     weights: str | None = "timm/resnet18.a1_in1k"  # a name on Hugging Face, a safetensors file, or null for random
@@ -50,6 +52,8 @@ class TeacherSettings(Settings):
 
 
 class Recipe(Settings):
+    """Everything that defines a training run."""
+
     name: str
     data: DataSettings
     tasks: tuple[Task, ...] = Field(default=("action_segmentation", "semantic_segmentation"), min_length=1)
@@ -73,6 +77,7 @@ class Recipe(Settings):
 
     @property
     def clip_frames(self) -> int | None:
+        """The length of a clip, if the task is clip recognition."""
         return self.chunk if "clip_recognition" in self.tasks else None
 
     def preparer(self, dataset: Dataset) -> Preparer:
@@ -91,10 +96,12 @@ class Recipe(Settings):
         return self
 
     def overridden(self, overrides: list[str]) -> "Recipe":
+        """A copy with overrides of the form `key=value` or `section.key=value`."""
         return Recipe.parse(_override(self.model_dump(), overrides), "the recipe")
 
 
 def read_recipe(path: Path, overrides: list[str] | None = None) -> Recipe:
+    """A recipe's file, with any overrides. Raises ValueError, which names the key at fault."""
     values = read_yaml(path)
     if not isinstance(values, dict):
         raise ValueError(f"{path} should hold lines of `key: value`")

@@ -100,17 +100,19 @@ def _finish(trainer: Trainer, out: Path, deadline: float | None, cores: CoreShar
     accelerator, steps = trainer.accelerator, trainer.recipe.steps
     main = accelerator.is_main_process
     accelerator.init_trackers("curves", init_kwargs={"tensorboard": {"purge_step": trainer.step + 1}})
-    smoothed, began, done = dict[str, float](), time.monotonic(), trainer.share
+    smoothed, began, share_before = dict[str, float](), time.monotonic(), trainer.share
     first_step = trainer.step
     waited_before = seconds_kept_waiting()
     with tqdm(desc="Training", total=steps, initial=trainer.step, unit="step", mininterval=1, disable=not main) as bar:
         while trainer.share < 1:
             cores.adjust()
-            hurry = 0.0
-            if deadline:
+            least_share = 0.0
+            if deadline:  # The schedule keeps pace with the clock, if that is ahead of the steps.
                 spent = (time.monotonic() - began) / max(deadline - began, 1e-9)
-                hurry = min(done + (1 - done) * spent, (trainer.step - first_step + 1) / FEWEST_STEPS)
-            for name, loss in trainer.advance(hurry).items():
+                least_share = min(
+                    share_before + (1 - share_before) * spent, (trainer.step - first_step + 1) / FEWEST_STEPS
+                )
+            for name, loss in trainer.advance(least_share).items():
                 smoothed[name] = 0.95 * smoothed.get(name, loss) + 0.05 * loss
             bar.total = round(trainer.step / trainer.share)
             bar.set_postfix(smoothed, refresh=False)
@@ -126,13 +128,14 @@ def _finish(trainer: Trainer, out: Path, deadline: float | None, cores: CoreShar
 
 
 def training_device(name: str) -> torch.device:
-    """Under torchrun each process tries its own GPU, and none may turn to the CPU: the rest would wait for it."""
+    """The device to train on. Under torchrun a broken GPU is an error, as the others would wait for a CPU."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and requested_device(name) != CPU:
         return choose_device(f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}")
     return choose_device(name)
 
 
 def make_accelerator(recipe: Recipe, device: torch.device, out: Path) -> Accelerator:
+    """Accelerate, set to the recipe's precision and to write TensorBoard's curves to `out`."""
     precision: str = recipe.precision
     if precision == "auto":
         precision = "bf16" if _has_fast_bfloat16(device) else "no"
@@ -154,7 +157,7 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def claim(out: Path, recipe: Recipe, origin: str) -> None:
-    """Accept an empty folder, this very run, or a run that never reached a checkpoint. Refuse any other."""
+    """Record in `out` which run it holds. Raises FileExistsError if it has another's results or checkpoints."""
     run = _identity({"data": origin, "recipe": recipe.model_dump(mode="json")})
     has_checkpoint = (out / CHECKPOINT).exists() or any(out.glob(f"*/{CHECKPOINT}"))  # Fine-tuning has stages.
     if not (out / RUN).exists() or ((out / "model.yaml").exists() and not has_checkpoint):

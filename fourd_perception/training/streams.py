@@ -22,6 +22,8 @@ RATE_FACTORS, RATE_ODDS = (1, 2, 2 / 3), (0.75, 0.1, 0.15)
 
 
 class StreamMaker:
+    """Makes training streams from a data set's prepared clips. Each `process` of a run gets different ones."""
+
     def __init__(self, clips: list[Path], dataset: Dataset, recipe: Recipe, process: int = 0) -> None:
         self.dataset, self.recipe, self.clips, self.process = dataset, recipe, clips, process
         self.background = [*dataset.point_classes, "background"].index("background")
@@ -31,7 +33,7 @@ class StreamMaker:
             self.groups[recording.group].append(clip)
 
     def stream(self, number: int) -> np.ndarray:
-        """At least a chunk of frames."""
+        """The stream of this number: at least a chunk of frames, joined, retimed and deformed at random."""
         rng = np.random.default_rng([self.recipe.seed, self.process, number])
         augment, chunk = self.recipe.augment, self.recipe.chunk
         rate_hz = self.dataset.rate_hz * (1 if self.recipe.clip_frames else rng.choice(RATE_FACTORS, p=RATE_ODDS))
@@ -55,11 +57,13 @@ class StreamMaker:
         if self.recipe.clip_frames:
             if self.dataset.clips:
                 stray(frames, augment, self.background, rng)
-            frames = frames[rng.integers(len(frames) - chunk + 1) :][:chunk]
+            start = rng.integers(len(frames) - chunk + 1)
+            frames = frames[start : start + chunk]
         mirrored = augment.mirror and rng.random() < 0.5
         view = random_view(augment, rng, fixed) @ mirror(frames, self.dataset.axes, mirrored)
-        deform(frames, view, np.zeros(3), augment.warp_m * fixed, rng)
+        deform(frames, view, np.zeros(3), augment.warp_m if fixed else 0, rng)
 
+        # Every change of action is an onset too, and each onset lasts for ONSET_S.
         known = frames["action"] != IGNORE
         frames["onset"][1:] |= (np.diff(frames["action"]) != 0) & known[1:] & known[:-1]
         began = np.maximum.accumulate(np.where(frames["onset"], frames["time"], -np.inf))
@@ -69,9 +73,11 @@ class StreamMaker:
     def _join(
         self, clips: Iterable[tuple[np.ndarray, bool]], fixed: bool, rate_hz: float, rng: np.random.Generator
     ) -> np.ndarray:
-        """Clips end to end, some with a spell of standing still. Each comes with whether it opens on a new action."""
+        """Play clips end to end, some with a spell of stillness. Each comes with whether it starts a new action."""
         augment, parts, clock, pose = self.recipe.augment, [], 0.0, np.eye(4)
-        idle_odds = rng.choice([0, 0.3], p=[0.6, 0.4]) * (self.events is None or self.events.lacks_idle)
+        idle_odds = rng.choice([0, 0.3], p=[0.6, 0.4])
+        if self.events and not self.events.lacks_idle:  # The recordings have real idle time.
+            idle_odds = 0
         for clip, opens in clips:
             frames = retime(
                 self._with_stillness(clip, rng) if rng.random() < idle_odds else clip, augment, rate_hz, rng
@@ -90,13 +96,14 @@ class StreamMaker:
         return np.concatenate(parts)
 
     def _with_stillness(self, clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Dwell on the clip's first or last frames, and call the person idle once they have been still for long."""
+        """Prolong the clip's start or end by replaying a few frames, and label that `idle` after a while."""
         speeds = np.nan_to_num(np.linalg.norm(clip["velocity"][0].astype(np.float32), axis=-1))
         active = np.flatnonzero((speeds > 2 * self.dataset.moving_speed).mean(1) > 0.04)
         if not len(active) or (clip["action"] == IGNORE).all():
             return clip
         rate, length = self.dataset.rate_hz, clip.shape[1]
         wait = int(rng.uniform(2, 4.5) * rate)
+        # A triangle wave over four frames, so that the still person sways a little and the sensor's noise goes on.
         sway = np.abs(np.arange(wait, 0, -1) // rng.integers(1, 4) % 6 - 3)
         before = rng.random() < 0.5
         if before:
@@ -105,7 +112,8 @@ class StreamMaker:
             order = np.r_[:length, length - 1 - np.minimum(3 - sway[::-1], (length - 1 - active[-1]) // 2)]
         frames = clip[:, order]
         frames["time"] = times = np.arange(len(order)) / rate
-        frames["velocity"][:, slice(wait) if before else slice(length, None)] = 0
+        added = slice(wait) if before else slice(length, None)
+        frames["velocity"][:, added] = 0
         if before:
             still_for = np.where(times < times[wait + active[0]], times, -1)
             frames["action"][:, still_for >= 0] = IGNORE
@@ -113,13 +121,16 @@ class StreamMaker:
             still_for = times - times[active[-1]]
             frames["action"][:, still_for > 1.0] = IGNORE
         frames["action"][:, still_for > IDLE_AFTER_S - 0.2] = self.dataset.action_classes.index(IDLE)
-        frames["onset"] &= frames["action"] == clip["action"][:, order]  # None is left in the spell of stillness.
-        frames["onset"][:, slice(wait) if before else slice(length, None)] = False
+        frames["onset"] &= frames["action"] == clip["action"][:, order]  # A relabelled frame begins nothing.
+        frames["onset"][:, added] = False
         return frames
 
 
 class Batches:
-    """Plays several streams side by side, a chunk at a time. When one ends, its lane starts the next."""
+    """Plays several streams side by side, a chunk at a time, for truncated backpropagation through time.
+
+    Each place in the batch is a lane. When a lane's stream ends, it starts the next.
+    """
 
     def __init__(self, maker: StreamMaker, lanes: int, chunk: int) -> None:
         self.maker, self.chunk = maker, chunk

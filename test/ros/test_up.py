@@ -31,7 +31,7 @@ def subscribe(probe):
 
         def send(points, stamp_ns, frame):
             publisher.publish(probe.sensors.points(points, stamp_ns, frame))
-            return inputs.assemble(probe.until(lambda: groups).pop(), time.monotonic())
+            return inputs.merge(probe.until(lambda: groups).pop(), time.monotonic())
 
         return inputs, send
 

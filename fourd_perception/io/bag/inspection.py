@@ -1,27 +1,21 @@
 """`fourd inspect`: what a bag holds, what is wrong with it, and how to fix that."""
 
-from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from ...clock import REWIND_NS, longest_gap_ns, usual_step_ns
 from ...frontend import suitability
-from ...types import Frame
 from .. import pointcloud
-from ..cloud_merger import CloudMerger
 from ..frame_names import is_fixed, is_optical
 from ..gravity import OPTICAL_UP, Z_UP, angle_deg
 from ..images import info_topic
-from ..input_settings import InputSettings
 from ..poses import PoseTree
 from ..synchronising import CLOCK_FIX, MAX_OFFSET_S
-from ..tf_message import read_transforms
-from .input import TF_HEAD_START_NS, Backlog, add_static_transforms, colour_topics, depth_topics
-from .reader import CAMERA_INFO, CLOUD, ODOMETRY, TF, Bag, as_cdr, decode
+from .reader import CAMERA_INFO, CLOUD, ODOMETRY, Bag
+from .survey import Sensor, survey
+from .topics import colour_topics, depth_topics
 
-LOOKS = 12  # clouds of each topic whose points are read
 ANY_RANGE = 0.1, 100.0
 USUAL_DEPTH_M = 0.05, 8.0  # the least and the most that a depth camera's median is likely to be
 USUAL_NEAREST_DEPTH_M = 3.0  # Even out of doors, a camera sees some ground within this.
@@ -29,6 +23,8 @@ USUAL_NEAREST_DEPTH_M = 3.0  # Even out of doors, a camera sees some ground with
 
 @dataclass
 class Findings:
+    """The report on one bag. Print it to show it."""
+
     lines: list[str] = field(default_factory=list)
     faults: list[tuple[str, str]] = field(default_factory=list)  # each with its fix
 
@@ -38,47 +34,13 @@ class Findings:
         return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
 
 
-@dataclass
-class _Sensor:
-    stamps: list[int] = field(default_factory=list)
-    lags: list[float] = field(default_factory=list)  # seconds from the stamp to being recorded
-    frames: Counter[str] = field(default_factory=Counter)
-    looks: list[tuple[Any, np.ndarray]] = field(default_factory=list)  # a message, less its data, and some returns
-    invalid: list[float] = field(default_factory=list)
-    unusable: Counter[str] = field(default_factory=Counter)
-    sweep: float | None = None
-    turns: int = 0  # how often a message named another frame than the one before
-    last_frame: str | None = None
-    ups: list[tuple[str, np.ndarray]] = field(default_factory=list)  # a level frame, and up among the points
-    restored_to: str = ""  # the sensor's frame, if the cloud is registered
-    notes: list[str] = field(default_factory=list)
-
-    def count_unusable(self, reason: str) -> None:
-        self.unusable[reason if len(self.unusable) < 3 or reason in self.unusable else "other causes"] += 1
-
-    def add_look(self, frame: Frame, message: Any, assembler: CloudMerger) -> None:
-        if frame.fault:
-            self.count_unusable(frame.fault)
-            return
-        self.invalid.append(1 - suitability.returns(frame.points).mean())
-        self.sweep = None if frame.times is None else np.ptp(frame.times)
-        self.looks.append((message, suitability.sparse_returns(frame.points)))
-        message.data = None
-        self.notes = assembler.notes
-        if frame.header.frame_id != message.header.frame_id:
-            self.restored_to = frame.header.frame_id
-        if assembler.up and frame.up is not None:
-            self.ups.append((assembler.up.level_frame, frame.up))
-
-
 def inspect(bag: Bag) -> Findings:
-    found, width = (
-        Findings([f"{bag.path}: {len(bag.files)} file{'s' * (len(bag.files) > 1)}", ""]),
-        max(map(len, bag.topics), default=0),
-    )
+    """Describe a bag's topics, clocks, points and TF, and list each fault with its fix."""
+    found = Findings([f"{bag.path}: {len(bag.files)} {'files' if len(bag.files) > 1 else 'file'}", ""])
+    width = max(map(len, bag.topics), default=0)
     found.lines += [f"{name:{width}}  {bag.counts[name]:7}  {kind}" for name, kind in sorted(bag.topics.items())]
     ranging, colours = [*bag.of_kind(CLOUD), *depth_topics(bag)], colour_topics(bag)
-    sensors, tree = _read(bag, ranging, colours)
+    sensors, tree = survey(bag, ranging, colours)
     for name, sensor in sensors.items():
         found.lines += ["", name]
         _check_clock(name, sensor, found)
@@ -93,50 +55,13 @@ def inspect(bag: Bag) -> Findings:
     return found
 
 
-def _read(bag: Bag, ranging: list[str], colours: list[str]) -> tuple[dict[str, _Sensor], PoseTree]:
-    sensors, tree = {name: _Sensor() for name in [*ranging, *colours]}, PoseTree()
-    add_static_transforms(bag, bag.of_kind(TF), tree)
-    assemblers = {name: CloudMerger(InputSettings(), tree) for name in ranging}
-    backlogs = {name: Backlog(assembler, TF_HEAD_START_NS) for name, assembler in assemblers.items()}
-    for name, assembler in assemblers.items():
-        assembler.topics = [name]
-        assembler.infos = {0: info} if (info := bag.first(info_topic(name))) else {}
-
-    def look(now_ns: int | None) -> None:
-        for name, backlog in backlogs.items():
-            for frame, (message,) in backlog.ready(now_ns):
-                sensors[name].add_look(frame, message, assemblers[name])
-
-    for topic, recorded_ns, data in bag.records([*sensors, *bag.of_kind(TF)]):
-        look(recorded_ns)
-        sensor = sensors.get(topic.name, _Sensor())
-        try:
-            if topic.kind == TF:
-                tree.add_transforms(read_transforms(as_cdr(topic, data)), static=False)
-                continue
-            message = decode(topic, data)
-            sensor.stamps.append(pointcloud.stamp_ns(message))
-            sensor.lags.append((recorded_ns - sensor.stamps[-1]) / 1e9)
-            sensor.frames[message.header.frame_id] += 1
-            sensor.turns += sensor.last_frame not in (None, message.header.frame_id)
-            sensor.last_frame = message.header.frame_id
-            if topic.name in ranging and (len(sensor.stamps) - 1) % -(-bag.counts[topic.name] // LOOKS) == 0:
-                backlogs[topic.name].add(recorded_ns, [message])
-            elif topic.kind == CLOUD:
-                pointcloud.read_field(message, "x")
-        except ValueError as error:
-            sensor.count_unusable(str(error))
-    look(None)
-    return sensors, tree
-
-
-def _check_clock(name: str, sensor: _Sensor, found: Findings) -> None:
-    def fault(count: object, what: str, fix: str) -> None:
-        if count:
+def _check_clock(name: str, sensor: Sensor, found: Findings) -> None:
+    def fault_if(condition: object, what: str, fix: str) -> None:
+        if condition:
             found.faults.append((f"{name}: {what}", fix))
 
     for reason, count in sensor.unusable.items():
-        fault(count, f"{count} cannot be used: {reason}", "check the driver; such messages are dropped")
+        fault_if(count, f"{count} cannot be used: {reason}", "check the driver; such messages are dropped")
     if not sensor.stamps:
         return
     steps = np.diff(sensor.stamps)
@@ -150,29 +75,33 @@ def _check_clock(name: str, sensor: _Sensor, found: Findings) -> None:
         )
     found.lines.append(f"  clock     recorded {np.median(sensor.lags):+.3f} s after the stamp")
     arrival = "have the driver stamp its messages, or use --stamps arrival (stamps:=arrival on the node)"
-    fault(not any(sensor.stamps), "every stamp is zero", arrival)
-    fault(any(sensor.stamps) and (steps == 0).any(), f"{(steps == 0).sum()} stamps repeat", arrival)
+    fault_if(not any(sensor.stamps), "every stamp is zero", arrival)
+    fault_if(any(sensor.stamps) and (steps == 0).any(), f"{(steps == 0).sum()} stamps repeat", arrival)
     late = np.count_nonzero(steps < 0) - rewinds
-    fault(late, f"{late} messages are out of order", "look for a second publisher on the topic; late ones are dropped")
-    fault(rewinds, f"the stamps go back {rewinds} times", "split the bag there before labelling it")
+    fault_if(
+        late, f"{late} messages are out of order", "look for a second publisher on the topic; late ones are dropped"
+    )
+    fault_if(rewinds, f"the stamps go back {rewinds} times", "split the bag there before labelling it")
     longest_ns = longest_gap_ns(usual)
     too_long = f"gaps of over {'a second' if longest_ns == 1e9 else f'{longest_ns / 1e9:.1f} s'} reset the memory"
     mend = "check the sensor's cable and power" if usual <= longest_ns else "send clouds at 1 Hz or more"
-    fault((steps > longest_ns).any(), too_long, mend)
+    fault_if((steps > longest_ns).any(), too_long, mend)
     lost = (gaps[gaps <= longest_ns] / (usual or 1) - 1).sum() / len(sensor.stamps)
     fix = "record with record.launch.py, which matches the QoS and enlarges the transport, or record depth images"
-    fault(lost > 0.05, f"about {lost / (1 + lost):.0%} of the messages are missing", fix)
-    if sensor.turns > len(sensor.frames):
+    fault_if(lost > 0.05, f"about {lost / (1 + lost):.0%} of the messages are missing", fix)
+    if sensor.frame_changes > len(sensor.frames):
         fix = "give each sensor a topic of its own, and merge them with --extra-topics"
-        fault(True, f"{len(sensor.frames)} frames take turns on it, and each change resets the memory", fix)
+        fault_if(True, f"{len(sensor.frames)} frames take turns on it, and each change resets the memory", fix)
     else:
-        fault(sensor.turns, "its frame changes, which resets the memory", "give each sensor a topic of its own")
+        fault_if(
+            sensor.frame_changes, "its frame changes, which resets the memory", "give each sensor a topic of its own"
+        )
 
 
-def _check_points(name: str, sensor: _Sensor, found: Findings) -> None:
-    if not sensor.looks:
+def _check_points(name: str, sensor: Sensor, found: Findings) -> None:
+    if not sensor.sampled:
         return
-    message, few = sensor.looks[0][0], np.concatenate([few for _, few in sensor.looks])
+    message, subsample = sensor.sampled[0][0], np.concatenate([subsample for _, subsample in sensor.sampled])
     if hasattr(message, "fields"):
         fields = ", ".join(f"{f.name} {pointcloud.DATATYPES.get(f.datatype, '?')}@{f.offset}" for f in message.fields)
         found.lines.append(f"  layout    {message.width} x {message.height}, {message.point_step} bytes: {fields}")
@@ -189,18 +118,20 @@ def _check_points(name: str, sensor: _Sensor, found: Findings) -> None:
     found.lines.append(f"  invalid   {np.mean(sensor.invalid):.0%}")
     if np.mean(sensor.invalid) > 0.9:
         found.faults.append((f"{name}: hardly any point is valid", "uncover the sensor, and keep within its range"))
-    if len(few) < 16:
+    if len(subsample) < 16:
         return
-    near, middle, far = np.percentile(np.linalg.norm(few, axis=1), [1, 50, 99])
+    near, middle, far = np.percentile(np.linalg.norm(subsample, axis=1), [1, 50, 99])
     found.lines.append(f"  range     {near:.4g} to {far:.4g} m, median {middle:.4g}")
     if sensor.notes:  # Seen from a fixed frame's origin, the cloud says nothing of its sensor.
         return
-    mismatch = suitability.wrong_scale(few, *ANY_RANGE)
-    if mismatch := mismatch or ("" if hasattr(message, "fields") else _wrong_depth_unit(few[:, 2])):
+    mismatch = suitability.wrong_scale(subsample, *ANY_RANGE)
+    if not mismatch and not hasattr(message, "fields"):
+        mismatch = _wrong_depth_unit(subsample[:, 2])
+    if mismatch:
         fault, _, fix = mismatch.partition("; ")
         found.faults.append((f"{name}: {fault}", fix))
         return
-    axes, around = suitability.guess_axes(few), suitability.surrounds_sensor(few)
+    axes, around = suitability.guess_axes(subsample), suitability.surrounds_sensor(subsample)
     found.lines.append(
         f"  axes      {axes}; {'a LiDAR: use --model lidar' if around else 'a camera, or a narrow LiDAR'}"
     )
@@ -231,7 +162,7 @@ def _describe_up(ups: list[tuple[str, np.ndarray]], axes: str) -> str:
     return f"from {ups[-1][0]!r} in TF; the sensor is tilted {tilt} degrees from upright"
 
 
-def _check_links(bag: Bag, sensors: dict[str, _Sensor], tree: PoseTree, found: Findings) -> None:
+def _check_links(bag: Bag, sensors: dict[str, Sensor], tree: PoseTree, found: Findings) -> None:
     heard = {name: sensor for name, sensor in sensors.items() if sensor.stamps}
     found.lines += ["", "TF" if tree.parents else "No TF; the sensor's motion will be estimated."]
     chains = {

@@ -32,6 +32,7 @@ BAG_FILE = re.compile(r"\.(mcap|db3|bag|cdr)(\.zstd|\.active)?$", re.IGNORECASE)
 
 @functools.cache
 def typestore() -> Typestore:
+    """The message types of `rosbags`: ROS 2's standard ones, and ours."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     for path in (Path(__file__).parents[1] / "msg").glob("*.msg"):
         store.register(get_types_from_msg(path.read_text(encoding="utf-8"), f"fourd_msgs/msg/{path.stem}"))
@@ -39,6 +40,7 @@ def typestore() -> Typestore:
 
 
 def make_message(kind: str, /, **fields: Any) -> Any:
+    """A message of this type, as package/msg/Type, built with no ROS."""
     return typestore().types[kind](**fields)
 
 
@@ -75,16 +77,19 @@ class Bag:
                 self._depth_units[name] = getattr(stated[0], "data", 0.0) if stated else 0.0
 
     def of_kind(self, *kinds: str) -> list[str]:
+        """The topics of these types that have messages."""
         return sorted(name for name, kind in self.topics.items() if kind in kinds and self.counts[name])
 
     def named(self, wanted: str) -> str | None:
+        """The bag's own spelling of a topic that has messages, whatever slashes are at its ends, or None."""
         return next((name for name in self.topics if name.strip("/") == wanted.strip("/") and self.counts[name]), None)
 
     def faults(self) -> list[str]:
+        """A sentence for each damaged file. Some damage shows only once the file has been read."""
         return [f"{name} could not be read to its end: {cause}" for name, cause in self.damage.items()]
 
     def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
-        """Each sound message, after the time at which it was recorded."""
+        """Each of a topic's messages that can be decoded, with the time at which it was recorded."""
         for source, recorded_ns, data in self.records([topic]):
             try:
                 yield recorded_ns, decode(source, data)
@@ -92,10 +97,14 @@ class Bag:
                 continue
 
     def first(self, topic: str) -> Any:
+        """A topic's first message that can be decoded, or None."""
         return next((message for _, message in self.messages(topic)), None)
 
     def records(self, wanted: Collection[str]) -> Iterator[storage.Record]:
-        for store in self._stores if any(self.counts.get(name) for name in wanted) else ():
+        """The serialised messages of these topics, in order. A damaged file gives those before the damage."""
+        if not any(self.counts.get(name) for name in wanted):
+            return
+        for store in self._stores:
             found = store.scan() if store in self._unindexed else store.read(wanted)
             for topic, recorded_ns, data in self._up_to_damage(store, found):
                 if topic.name in self._depth_units:
@@ -115,7 +124,7 @@ class Bag:
     def _count(self, store: Storage) -> dict[Topic, int]:
         try:
             return store.index()
-        except Exception:
+        except Exception:  # Each format's library has its own errors for an index that is missing or damaged.
             self._unindexed.append(store)
             return Counter(topic for topic, _, _ in self._up_to_damage(store, store.scan()))
 
@@ -126,11 +135,11 @@ class Bag:
             cut_short = isinstance(error, EOFError) or "EndOfFile" in repr(error) or "unpack requires" in str(error)
             self.damage[store.path.name] = "it is cut short" if cut_short else str(error) or type(error).__name__
 
-    def _open(self, path: Path) -> Storage:
+    def _open(self, path: Path, is_unpacked: bool = False) -> Storage:
         with path.open("rb") as file:
             magic = file.read(16)
-        if magic.startswith(ZSTD_MAGIC) and path.parent != self.__dict__.get("_scratch"):
-            return self._open(self._unpacked(path))
+        if magic.startswith(ZSTD_MAGIC) and not is_unpacked:
+            return self._open(self._unpacked(path), is_unpacked=True)
         if (log := path.with_name(path.name + "-wal")).exists():  # SQLite would merge it into the user's file.
             shutil.copyfile(log, self._scratch / log.name)
             path = shutil.copyfile(path, self._scratch / path.name)
@@ -163,7 +172,7 @@ class Bag:
 
 
 def bag_files(folder: Path) -> list[Path]:
-    """In the order of their numbers, in which split 10 follows split 9. An unpacked copy stands for its original."""
+    """A folder's bag files in natural order, in which 10 follows 9. An unpacked copy replaces its `.zstd`."""
     files = {path for path in folder.iterdir() if path.is_file() and BAG_FILE.search(path.name)}
     files -= {path.with_name(path.name + ".zstd") for path in files}
     return sorted(files, key=lambda path: [int(p) if p.isdigit() else p for p in re.split(r"([0-9]+)", path.name)])
@@ -187,7 +196,7 @@ def _bags_inside(path: Path) -> list[Path]:
 
 
 def as_cdr(topic: Topic, data: bytes) -> bytes:
-    """ROS 2's own serialisation. Raises ValueError for a message that is unsound."""
+    """A record in ROS 2's own serialisation, whatever the bag had. Raises ValueError if it is damaged."""
     if topic.encoding not in ("cdr", "ros1"):
         raise ValueError(f"{topic.name} is encoded as {topic.encoding!r}; only cdr and ros1 can be read")
     try:
@@ -221,6 +230,7 @@ def _standard_image(topic: Topic, data: bytes) -> bytes:
 
 
 def decode(topic: Topic, data: bytes) -> Any:
+    """A record as a message of `rosbags`. Raises ValueError if it is damaged."""
     data = as_cdr(topic, data)
     try:
         return typestore().deserialize_cdr(data, topic.kind)

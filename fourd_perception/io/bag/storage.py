@@ -18,9 +18,12 @@ from rosbags import rosbag1
 
 MAX_RECORD_BYTES = 1 << 30
 ROS1_MAGIC = b"#ROSBAG V2.0\n"
+ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"  # the op codes of its records
 
 
 class Topic(NamedTuple):
+    """What is needed to decode a topic's records."""
+
     name: str
     kind: str  # as package/msg/Type
     encoding: str  # cdr or ros1
@@ -32,6 +35,8 @@ Wanted = Collection[str] | None  # topics' names, or None for all
 
 
 class Storage:
+    """One bag file. Each format has a subclass."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -40,16 +45,19 @@ class Storage:
         raise NotImplementedError
 
     def read(self, wanted: Wanted) -> Iterator[Record]:
-        """Through the index."""
+        """The records of the wanted topics, found through the index."""
         raise NotImplementedError
 
     def scan(self) -> Iterator[Record]:
-        """From the start, with no index."""
+        """Every record from the file's start, for a file that has no index."""
         raise NotImplementedError
 
 
 class Mcap(Storage):
+    """An MCAP file, of ROS 2 or ROS 1 messages."""
+
     def index(self) -> dict[Topic, int]:
+        """The counts in the file's summary."""
         with self.path.open("rb") as file:
             summary = SeekingReader(file, record_size_limit=MAX_RECORD_BYTES).get_summary()
         if not summary or not summary.statistics or not summary.chunk_indexes or not summary.channels:
@@ -62,11 +70,13 @@ class Mcap(Storage):
         return counts
 
     def read(self, wanted: Wanted) -> Iterator[Record]:
+        """The wanted records, in the order of time, with their checksums verified."""
         with self.path.open("rb") as file:
             for schema, channel, message in SeekingReader(file, validate_crcs=True).iter_messages(wanted):
                 yield _mcap_topic(schema, channel), message.log_time, message.data
 
     def scan(self) -> Iterator[Record]:
+        """Every record, a chunk at a time, in the order of the file."""
         schemas, topics = {}, {}
         with self.path.open("rb") as file:
             for outer in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
@@ -84,7 +94,10 @@ class Mcap(Storage):
 
 
 class Sqlite(Storage):
+    """A rosbag2 `.db3` file. It is never written to."""
+
     def index(self) -> dict[Topic, int]:
+        """The counts in the table of messages."""
         with self._open() as (database, topics):
             pages, size = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
             if pages * size > self.path.stat().st_size and not self._log.exists():
@@ -93,6 +106,7 @@ class Sqlite(Storage):
         return {topic: counts.get(number, 0) for number, topic in topics.items()}
 
     def read(self, wanted: Wanted) -> Iterator[Record]:
+        """The wanted records, in the order in which they were written."""
         with self._open() as (database, topics):
             numbers = ",".join(str(int(n)) for n, topic in topics.items() if wanted is None or topic.name in wanted)
             query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({numbers}) ORDER BY id"
@@ -100,6 +114,7 @@ class Sqlite(Storage):
                 yield topics[number], time_ns, data
 
     def scan(self) -> Iterator[Record]:
+        """Every record. SQLite needs no index for that."""
         return self.read(None)
 
     @property
@@ -108,7 +123,7 @@ class Sqlite(Storage):
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[sqlite3.Connection, dict[int, Topic]]]:
-        # An immutable database gets no lock file beside it. One with a log is our own copy, and may.
+        # Opened as immutable, it gets no lock file beside it. One with a write-ahead log is our own temporary copy.
         uri = self.path.resolve().as_uri() + ("" if self._log.exists() else "?immutable=1")
         with contextlib.closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as database:
             database.execute("PRAGMA writable_schema=ON")  # which lets a file that is cut short be opened
@@ -117,7 +132,10 @@ class Sqlite(Storage):
 
 
 class Ros1(Storage):
+    """A ROS 1 `.bag` file."""
+
     def index(self) -> dict[Topic, int]:
+        """The counts of the bag's connections."""
         counts = Counter[Topic]()
         with rosbag1.Reader(self.path) as reader:
             for connection in reader.connections:
@@ -125,20 +143,21 @@ class Ros1(Storage):
         return counts
 
     def read(self, wanted: Wanted) -> Iterator[Record]:
+        """The wanted records, as `rosbags` reads them."""
         with rosbag1.Reader(self.path) as reader:
             if chosen := [c for c in reader.connections if wanted is None or _topic(c.topic, "", "").name in wanted]:
                 for connection, time_ns, data in reader.messages(chosen):
                     yield _topic(connection.topic, connection.msgtype, "ros1"), time_ns, data
 
     def scan(self) -> Iterator[Record]:
-        """`rosbags` reads only bags that have their index, which comes last."""
+        """Every record, parsed here, as `rosbags` refuses a bag whose index was never written."""
         topics = {}
         with self.path.open("rb") as file:
             file.seek(len(ROS1_MAGIC))
             for fields, data in _ros1_records(file):
-                if fields[b"op"] == b"\x07":
+                if fields[b"op"] == ROS1_CONNECTION:
                     topics[fields[b"conn"]] = _topic(fields[b"topic"].decode(), _fields(data)[b"type"].decode(), "ros1")
-                elif fields[b"op"] == b"\x02":
+                elif fields[b"op"] == ROS1_MESSAGE:
                     seconds, nanoseconds = struct.unpack("<II", fields[b"time"])
                     yield topics[fields[b"conn"]], seconds * 10**9 + nanoseconds, data
         raise EOFError("it ends without an index")
@@ -150,18 +169,22 @@ class SingleCloud(Storage):
     TOPIC = Topic("/points", "sensor_msgs/msg/PointCloud2", "cdr")
 
     def index(self) -> dict[Topic, int]:
+        """One cloud."""
         check_size(self.path.stat().st_size)
         return {self.TOPIC: 1}
 
     def read(self, wanted: Wanted) -> Iterator[Record]:
+        """The cloud, if its topic is wanted."""
         return (record for record in self.scan() if wanted is None or self.TOPIC.name in wanted)
 
     def scan(self) -> Iterator[Record]:
+        """The cloud."""
         check_size(self.path.stat().st_size)
         yield self.TOPIC, 0, self.path.read_bytes()
 
 
 def check_size(size: int) -> int:
+    """The size, unless it is over the limit for one record. A damaged length must not exhaust the memory."""
     if size > MAX_RECORD_BYTES:
         raise ValueError(f"a record of {size:,} bytes is over the limit of {MAX_RECORD_BYTES:,}")
     return size
@@ -180,10 +203,10 @@ def _mcap_topic(schema: records.Schema | None, channel: records.Channel) -> Topi
 def _ros1_records(file: IO[bytes], in_chunk: bool = False) -> Iterator[tuple[dict[bytes, bytes], bytes]]:
     while header := _sized(file):
         fields = _fields(header)
-        if fields[b"op"] != b"\x05" or in_chunk:
+        if fields[b"op"] != ROS1_CHUNK or in_chunk:
             yield fields, _sized(file)
         elif fields[b"compression"] == b"none":
-            file.read(4)  # Its records follow in the open, so even an unfinished chunk gives up the whole ones.
+            file.read(4)  # Skip the chunk's length, and read its records in place: the chunk may be unfinished.
         else:
             unpack = bz2.BZ2Decompressor() if fields[b"compression"] == b"bz2" else lz4.frame.LZ4FrameDecompressor()
             size = check_size(int.from_bytes(fields[b"size"], "little"))

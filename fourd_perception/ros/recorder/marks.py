@@ -17,9 +17,10 @@ class _Time(NamedTuple):
 
 
 class Marks:
-    """Times are seconds from the first cloud: by the stamps, or by arrival if the stamps stand still or go back.
+    """A recording's marks, in seconds from its first cloud.
 
-    One thread may add clouds and marks while another reads the spans.
+    They are timed by the stamps, or by arrival if the stamps stand still or go back. One thread may add clouds and
+    marks while another reads the spans.
     """
 
     def __init__(self) -> None:

@@ -26,11 +26,11 @@ from ..diagnostics import RECENT_S, diagnosis
 from ..losses import Losses
 from ..parameters import RECORDER_NODE, RecorderParameters, read_parameters
 from ..subscription import RANGING, MatchingSubscription
-from ..synchroniser import synchroniser
+from ..synchroniser import approximate_time_matcher
+from .recording import OpenRecording
 from .reduction import Reducer
-from .session import Take
 
-SENSOR, RGB, RGB_INFO, DEPTH_INFO, POSE = range(5)
+SENSOR, RGB, RGB_INFO, DEPTH_INFO, POSE = range(5)  # each subscription's role
 SKEW_TOPIC = "/fourd_recorder/skew"
 STAMPS_NOTE = "The stamps stand still or went back, so marks are timed by arrival: read the bag with --stamps arrival"
 
@@ -42,18 +42,28 @@ class Stamped(NamedTuple):
     data: bytes
 
 
+def _read_stamp(data: bytes) -> Time:
+    """The stamp of a serialised message that begins with a header. The four bytes before that give the byte order."""
+    is_little_endian = data[1]
+    seconds, nanoseconds = struct.unpack_from("<iI" if is_little_endian else ">iI", data, 4)
+    return Time(sec=seconds, nanosec=nanoseconds)
+
+
 class RecorderNode(Node):
+    """Records between `~/start` and `~/stop`, each time to a new bag."""
+
     def __init__(self) -> None:
         super().__init__(RECORDER_NODE)
-        self._take: Take | None = None
+        self._recording: OpenRecording | None = None
         self._sources: dict[int, MatchingSubscription] = {}
-        self._standing: dict[object, tuple[str, str, bytes]] = {}  # what may be sent only once, for every recording
+        self._latched: dict[object, tuple[str, str, bytes]] = {}  # sent once, and written to every recording
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._fault, self._heard_at = "", 0.0
         self._cloud_stamps = deque[int](maxlen=3)
-        self._count_afresh()
+        self._reset_counts()
 
     def start(self) -> bool:
+        """Subscribe and, if `autostart` is set, begin a recording. Returns whether all went well."""
         try:
             self._settings = settings = read_parameters(self, RecorderParameters)
             self._reducer = Reducer(settings.crop, settings.thin, self.resolve_topic_name("points"))
@@ -69,22 +79,23 @@ class RecorderNode(Node):
         return not settings.autostart or self._answer(self._begin, Trigger.Response()).success
 
     def destroy_node(self) -> None:
-        if self._take:
+        """Finish the open recording first."""
+        if self._recording:
             self._answer(self._end, Trigger.Response())
         super().destroy_node()
 
-    def _count_afresh(self) -> None:
+    def _reset_counts(self) -> None:
         self._clouds = self._matched = 0
         self._skews, self._losses = deque[float](maxlen=300), Losses()
 
     def _subscribe(self, settings: RecorderParameters) -> None:
         self._listen(SENSOR, "points", RANGING)
         if settings.rgb_topic:
-            synchroniser(2, settings.sync_slop, print)  # A missing package should show now.
+            approximate_time_matcher(2, settings.sync_slop, print)  # A missing package should show now.
             self._listen(RGB, settings.rgb_topic, [IMAGE, COMPRESSED_IMAGE])
             self._listen(RGB_INFO, settings.camera_info or info_topic(self._sources[RGB].topic), [CAMERA_INFO])
         topics = [source.topic for source in self._sources.values()]
-        self._gatherer = TopicSynchroniser(topics, settings.sync_slop, self._on_group, synchroniser)
+        self._synchroniser = TopicSynchroniser(topics, settings.sync_slop, self._on_group, approximate_time_matcher)
         if settings.odometry_topic:
             self._listen(POSE, settings.odometry_topic, [ODOMETRY])
         try:
@@ -95,7 +106,7 @@ class RecorderNode(Node):
         self.create_subscription(TFMessage, "/tf", lambda data: self._write("/tf", TF, data), 200, raw=True)
         latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.create_subscription(
-            TFMessage, "/tf_static", lambda data: self._keep(data, "/tf_static", TF, data), latched, raw=True
+            TFMessage, "/tf_static", lambda data: self._write_latched(data, "/tf_static", TF, data), latched, raw=True
         )
 
     def _listen(self, role: int, topic: str, kinds: Any) -> None:
@@ -113,16 +124,15 @@ class RecorderNode(Node):
         if role == POSE:
             self._write(source.topic, source.kind, data)
             return
-        if role == DEPTH_INFO or (role == RGB_INFO and role not in self._standing):
-            self._keep(role, source.topic, source.kind, data)
-        seconds, nanoseconds = struct.unpack_from("<iI" if data[1] else ">iI", data, 4)
-        stamp = Time(sec=seconds, nanosec=nanoseconds)
+        if role == DEPTH_INFO or (role == RGB_INFO and role not in self._latched):
+            self._write_latched(role, source.topic, source.kind, data)
+        stamp = _read_stamp(data)
         if role == SENSOR:
             self._on_cloud(to_ns(stamp), data)
         if role != DEPTH_INFO and RGB in self._sources:
             if self._stamps_stand_still():  # Images can then be matched only by when they arrive.
                 stamp = self.get_clock().now().to_msg()
-            self._gatherer.add(role, Stamped(Header(stamp=stamp), data), time.monotonic())
+            self._synchroniser.add(role, Stamped(Header(stamp=stamp), data), time.monotonic())
 
     def _stamps_stand_still(self) -> bool:
         stamps = self._cloud_stamps
@@ -132,22 +142,22 @@ class RecorderNode(Node):
         source = self._sources[SENSOR]
         self._heard_at = time.monotonic()
         self._cloud_stamps.append(stamp)
-        if not self._take:
+        if not self._recording:
             return
         arrival = self.get_clock().now().nanoseconds
-        self._take.marks.add_cloud(stamp, arrival)
+        self._recording.marks.add_cloud(stamp, arrival)
         self._clouds += 1
         self._losses.note(stamp)
         if not self._reducer.active:
-            self._take.write(source.topic, source.kind, arrival, data)
+            self._recording.write(source.topic, source.kind, arrival, data)
             return
-        kept = self._standing.get(DEPTH_INFO)
+        kept = self._latched.get(DEPTH_INFO)
         info = kept and decode(Topic(kept[0], kept[1], "cdr"), kept[2])
-        self._take.write(source.topic, CLOUD, arrival, data, functools.partial(self._reducer, source.kind, info))
+        self._recording.write(source.topic, CLOUD, arrival, data, functools.partial(self._reducer, source.kind, info))
 
     def _on_group(self, group: list[Stamped | None]) -> None:
         cloud, image, _ = group
-        if self._take and cloud and image:
+        if self._recording and cloud and image:
             self._matched += 1
             self._skews.append((stamp_ns(image) - stamp_ns(cloud)) / 1e9)
             self._write(SKEW_TOPIC, "std_msgs/msg/Float64", serialize_message(Float64(data=self._skews[-1])))
@@ -156,36 +166,36 @@ class RecorderNode(Node):
                     self._write(self._sources[role].topic, self._sources[role].kind, message.data)
 
     def _on_mark(self, mark: String) -> None:
-        if self._take:
-            self._take.marks.add(mark.data, self.get_clock().now().nanoseconds)
+        if self._recording:
+            self._recording.marks.add(mark.data, self.get_clock().now().nanoseconds)
             self._write("/fourd_recorder/mark", "std_msgs/msg/String", serialize_message(mark))
 
-    def _keep(self, key: object, *record: Any) -> None:
-        self._standing[key] = record
+    def _write_latched(self, key: object, *record: Any) -> None:
+        self._latched[key] = record
         self._write(*record)
 
     def _write(self, topic: str, kind: str, data: bytes) -> None:
-        if self._take:
-            self._take.write(topic, kind, self.get_clock().now().nanoseconds, data)
+        if self._recording:
+            self._recording.write(topic, kind, self.get_clock().now().nanoseconds, data)
 
     def _begin(self) -> str:
-        if self._take:
-            raise ValueError(f"Already recording to {self._take.path}")
-        self._take, self._fault = Take(Path(self._settings.out).expanduser(), self._settings.prefix), ""
-        self._count_afresh()
-        for record in self._standing.values():
+        if self._recording:
+            raise ValueError(f"Already recording to {self._recording.path}")
+        self._recording, self._fault = OpenRecording(Path(self._settings.out).expanduser(), self._settings.prefix), ""
+        self._reset_counts()
+        for record in self._latched.values():
             self._write(*record)
-        return f"Recording to {self._take.path}"
+        return f"Recording to {self._recording.path}"
 
     def _end(self) -> str:
-        if not (take := self._take):
+        if not (recording := self._recording):
             raise ValueError(self._fault or "Not recording")
-        take.close()
-        figures, self._take, self._fault = self._figures(), None, take.fault
-        if take.fault:
-            raise ValueError(take.fault)
-        summary = f"Wrote {take.path}: {', '.join(f'{key} {value}' for key, value in figures.items())}"
-        return f"{summary}. {STAMPS_NOTE}" if take.marks.by_arrival else summary
+        recording.close()
+        figures, self._recording, self._fault = self._figures(), None, recording.fault
+        if recording.fault:
+            raise ValueError(recording.fault)
+        summary = f"Wrote {recording.path}: {', '.join(f'{key} {value}' for key, value in figures.items())}"
+        return f"{summary}. {STAMPS_NOTE}" if recording.marks.by_arrival else summary
 
     def _answer(self, act: Any, response: Trigger.Response) -> Trigger.Response:
         try:
@@ -197,7 +207,7 @@ class RecorderNode(Node):
         return response
 
     def _figures(self) -> dict[str, object]:
-        dropped = self._take.dropped if self._take else 0
+        dropped = self._recording.dropped if self._recording else 0
         figures: dict[str, object] = {"clouds": self._clouds, "dropped": dropped, "lost_on_the_way": self._losses.count}
         if RGB in self._sources:
             figures["match_rate"] = f"{self._matched / max(self._clouds, 1):.3f}"
@@ -205,17 +215,17 @@ class RecorderNode(Node):
         return figures
 
     def _report(self) -> None:
-        if self._take and self._take.fault:
+        if self._recording and self._recording.fault:
             self._answer(self._end, Trigger.Response())
         sensor, level = self._sources[SENSOR], DiagnosticStatus.WARN
         if self._fault:
             level, message = DiagnosticStatus.ERROR, self._fault
         elif time.monotonic() - self._heard_at > RECENT_S:
             message = sensor.explain_silence()
-        elif self._take and self._take.dropped:
+        elif self._recording and self._recording.dropped:
             message = "Messages were dropped: the disk is too slow, or they could not be cropped"
-        elif self._take and self._take.marks.by_arrival:
+        elif self._recording and self._recording.marks.by_arrival:
             message = STAMPS_NOTE
-        elif not (message := "; ".join(self._gatherer.notes)):
-            level, message = DiagnosticStatus.OK, f"Recording to {self._take.path}" if self._take else "Ready"
+        elif not (message := "; ".join(self._synchroniser.notes)):
+            level, message = DiagnosticStatus.OK, f"Recording to {self._recording.path}" if self._recording else "Ready"
         self._diagnostics.publish(diagnosis(self, level, message, self._figures(), sensor.topic))

@@ -13,7 +13,7 @@ from ...ops.box import parse_box
 
 
 class Reducer:
-    """A depth image becomes a cloud. A cloud keeps all of its fields. `topic` tells whether an image is rectified."""
+    """Crops and thins clouds, which keep all their fields. `topic` tells whether a depth image is rectified."""
 
     def __init__(self, crop: str, thin: int, topic: str = "") -> None:
         if thin < 1:
@@ -22,6 +22,7 @@ class Reducer:
         self.thin, self.topic, self.active = thin, topic, bool(crop) or thin > 1
 
     def __call__(self, kind: str, info: Any, data: bytes) -> bytes:
+        """The reduced cloud for a serialised message of this type. A depth image needs its CameraInfo as `info`."""
         cloud = decode(Topic("the sensor's topic", kind, "cdr"), data)
         if kind != CLOUD:
             if info is None:

@@ -15,6 +15,8 @@ MAP_WIDTH = 64
 
 
 class ImageFeatures(NamedTuple):
+    """What the image branch makes of a chunk of images."""
+
     maps: Tensor  # (B * T, MAP_WIDTH, h, w)
     image: Tensor  # (B, T, FRAME_WIDTH), as are the rest
     gradient: Tensor
@@ -23,6 +25,8 @@ class ImageFeatures(NamedTuple):
 
 
 class Encoder(nn.Module):
+    """A ResNet-18 with a positional encoding, which gives each image a feature map and a pooled feature."""
+
     def __init__(self, settings: TeacherSettings) -> None:
         super().__init__()
         self.trunk = ResNet18(settings.stages).eval()
@@ -31,12 +35,12 @@ class Encoder(nn.Module):
         self.trunk.requires_grad_(settings.trunk_rate > 0).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         width = WIDTHS[settings.stages - 1]
         self.narrow = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, MAP_WIDTH))
-        self.place = nn.Linear(
-            2, MAP_WIDTH
-        )  # Pooling would otherwise lose where things are, which tells actions apart.
+        # Pooling would otherwise lose where things are, which tells actions apart.
+        self.place = nn.Linear(2, MAP_WIDTH)
         self.widen = nn.Sequential(nn.ReLU(), nn.Linear(MAP_WIDTH, FRAME_WIDTH))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, T, 3, H, W) -> the maps (B * T, MAP_WIDTH, h, w), and the pooled features (B, T, FRAME_WIDTH)."""
         maps = self.trunk(images.flatten(0, 1).contiguous(memory_format=torch.channels_last)).permute(0, 2, 3, 1)
         axes = [torch.linspace(-2, 2, size, device=maps.device) for size in maps.shape[1:3]]
         maps = self.narrow(maps) + self.place(torch.stack(torch.meshgrid(*axes, indexing="ij"), -1))
@@ -51,6 +55,7 @@ class SlidingWindow(nn.Module):
         self.weights = nn.Parameter(torch.full((size,), 1 / size))
 
     def forward(self, features: Tensor) -> Tensor:
+        """(B, T, C) -> (B, T, C). The chunk's ends are padded by repeating them."""
         size = len(self.weights)
         padded = functional.pad(features.mT, ((size - 1) // 2, size // 2), mode="replicate")
         return (padded.unfold(-1, size, 1) * self.weights).sum(-1).mT
@@ -68,6 +73,8 @@ def nearness_bias(time: Tensor) -> Tensor:
 
 
 class GradientAwareTransformer(nn.Module):
+    """X4D's image branch. It encodes the images and their temporal gradients, and fuses the two by cross-attention."""
+
     def __init__(self, settings: TeacherSettings) -> None:
         super().__init__()
         self.stride = settings.gradient_stride
@@ -77,6 +84,7 @@ class GradientAwareTransformer(nn.Module):
         self.fuse = TransformerLayer(FRAME_WIDTH)
 
     def forward(self, images: Tensor, time: Tensor) -> ImageFeatures:
+        """The features of (B, T, 3, H, W) images, taken at (B, T) seconds."""
         maps, image = self.image_encoder(images)
         _, gradient = self.gradient_encoder(temporal_gradient(images, self.stride))
         correlation = self.correlate(torch.cat([self.image_window(image), self.gradient_window(gradient)], -1)).float()
@@ -91,5 +99,6 @@ class PlainImageBranch(nn.Module):
         self.image_encoder = Encoder(settings)
 
     def forward(self, images: Tensor, time: Tensor) -> ImageFeatures:
+        """The features of (B, T, 3, H, W) images. Every kind of frame feature is the image's own."""
         maps, image = self.image_encoder(images)
         return ImageFeatures(maps, image, image, image, image)

@@ -8,7 +8,7 @@ from ...datasets.records import IGNORE
 
 
 def temporal_contrast(features: Tensor, actions: Tensor, temperature: float) -> Tensor:
-    """(N, C), (N,). Frames of one action, in either augmented view, are drawn together and others pushed apart."""
+    """The supervised contrastive loss, of (N, C) features: frames of one action, in either view, are positives."""
     unit = normalize(features.float(), dim=-1)
     known = actions != IGNORE
     others = known[:, None] & known & ~torch.eye(len(actions), dtype=torch.bool, device=actions.device)

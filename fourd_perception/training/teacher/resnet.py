@@ -9,6 +9,8 @@ WIDTHS = (64, 128, 256, 512)
 
 
 class Block(nn.Module):
+    """A basic residual block. One that doubles the channels halves the resolution."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         stride = outputs // inputs
@@ -18,6 +20,7 @@ class Block(nn.Module):
         self.downsample = nn.Sequential(*shortcut)
 
     def forward(self, maps: Tensor) -> Tensor:
+        """(N, inputs, H, W) -> (N, outputs, H / stride, W / stride)."""
         return (self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu())) + self.downsample(maps)).relu()
 
 
@@ -32,7 +35,7 @@ class ResNet18(nn.Sequential):
             self.add_module(f"layer{stage}", nn.Sequential(Block(inputs, outputs), Block(outputs, outputs)))
 
     def load_pretrained(self, source: str) -> None:
-        """`source` is a safetensors file, or a model's name on Hugging Face."""
+        """Load the weights in `source`: a safetensors file, or a model's name on Hugging Face."""
         if not Path(source).is_file():
             from huggingface_hub import hf_hub_download
 
@@ -46,5 +49,5 @@ class ResNet18(nn.Sequential):
         self.load_state_dict(weights, strict=False)
 
     def train(self, mode: bool = True) -> "ResNet18":
-        # A chunk's frames are nearly one picture, so their batch statistics would be far off.
+        """Stay in evaluation mode: a chunk's frames are nearly one picture, so their batch statistics are poor."""
         return super().train(False)

@@ -18,6 +18,8 @@ PROJECTED_WIDTH = 64
 
 
 class Teacher(nn.Module):
+    """Learns the same tasks from images, and passes what it learns to the point network through shared losses."""
+
     def __init__(self, settings: TeacherSettings, description: ModelConfig, point_width: int) -> None:
         super().__init__()
         self.settings = settings

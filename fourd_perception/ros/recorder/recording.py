@@ -17,7 +17,9 @@ SAVE_EVERY_S = 0.4
 MAX_BACKLOG_BYTES = 512 << 20
 
 
-class Take:
+class OpenRecording:
+    """A recording in progress, in a new folder. If writing fails, `fault` says why and later messages are dropped."""
+
     def __init__(self, folder: Path, prefix: str) -> None:
         name = f"{prefix}_{time.strftime('%Y%m%d_%H%M%S')}"
         for suffix in itertools.chain([""], (f"_{number}" for number in itertools.count(2))):
@@ -29,7 +31,7 @@ class Take:
                     raise
         self.path, self.fault, self.dropped = self._bag.path, "", 0
         self.marks = Marks()
-        self._offered = self._taken = 0  # bytes; each thread writes its own
+        self._queued_bytes = self._written_bytes = 0  # Each thread writes only one of them.
         self._queue: queue.SimpleQueue = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="writer")
         self._thread.start()
@@ -37,13 +39,15 @@ class Take:
     def write(
         self, topic: str, kind: str, time_ns: int, data: bytes, convert: Callable[[bytes], bytes] = bytes
     ) -> None:
-        if self.fault or self._offered - self._taken > MAX_BACKLOG_BYTES:
+        """Queue a serialised message, which `convert` may crop first. It is dropped if the disk is too far behind."""
+        if self.fault or self._queued_bytes - self._written_bytes > MAX_BACKLOG_BYTES:
             self.dropped += 1
             return
-        self._offered += len(data)
+        self._queued_bytes += len(data)
         self._queue.put((topic, kind, time_ns, data, convert))
 
     def close(self) -> None:
+        """Write what is queued, and finish the bag."""
         self._queue.put(None)
         self._thread.join()
 
@@ -63,13 +67,14 @@ class Take:
             self.fault = f"Recording stopped: {error}. What was written until then is in {self.path}"
 
     def _next(self, due: float) -> tuple | None:
+        """The next message, or () if the next save is `due` first, or None once the recording is closed."""
         try:
             return self._queue.get(timeout=max(0, due - time.monotonic()))
         except queue.Empty:
             return ()
 
     def _put(self, topic: str, kind: str, time_ns: int, data: bytes, convert: Callable[[bytes], bytes]) -> None:
-        self._taken += len(data)
+        self._written_bytes += len(data)
         try:
             self._bag.write(topic, kind, time_ns, convert(data))
         except ValueError:  # It could not be cropped.
