@@ -214,9 +214,9 @@ def _load(arguments: argparse.Namespace, clear_memory: bool = False) -> Any:
     from .perceiver import Perceiver
 
     tune_for_streaming()
-    description, network = load_model(arguments.model)
+    config, network = load_model(arguments.model)
     network.keeps_scene = not clear_memory
-    return Perceiver(description, network, arguments.device, arguments.axes)
+    return Perceiver(config, network, arguments.device, arguments.axes)
 
 
 def _show(scores: dict[str, Any], out: Path) -> None:

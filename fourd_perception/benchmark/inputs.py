@@ -42,17 +42,17 @@ class Input(NamedTuple):
         return round((1 + index / self.rate_hz) * 1e9)
 
 
-def inputs_for(description: ModelConfig, options: Options) -> Iterator[Input]:
+def inputs_for(config: ModelConfig, options: Options) -> Iterator[Input]:
     """The inputs that suit a model: simulated ones from small to large, and then any real ones in `--data`."""
     count = 1 if options.quick else None
-    if description.axes == "body":
+    if config.axes == "body":
         for size in LIDAR_SIZES[:count]:
             yield Input("simulated street", street.episode(SEED, 3, size=size).frames, street.RATE_HZ)
         if folder := options.real("semantickitti"):
             yield kitti_input(folder)
         return
     for size in CAMERA_SIZES[:count]:
-        if "table" in description.point_classes:
+        if "table" in config.point_classes:
             yield Input("simulated table", tabletop.episode(SEED, 2, size=size).frames, tabletop.RATE_HZ)
         else:
             yield Input("simulated room", room.empty_room(SEED, 1, 30, size).frames, 30)

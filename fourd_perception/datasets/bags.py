@@ -23,7 +23,7 @@ REPLAY_EPISODES = 60
 
 
 def open_bags(
-    sources: Sequence[BagInput], labels: Path | None, base: str, description: ModelConfig, axes: str
+    sources: Sequence[BagInput], labels: Path | None, base: str, config: ModelConfig, axes: str
 ) -> tuple[Dataset, Truth, bool]:
     """The bags as a data set for fine-tuning `base`. Also returns their labels, and whether they have RGB.
 
@@ -35,7 +35,7 @@ def open_bags(
     names = truth.points.classes if truth.points else ()
     if not actions and not any(truth.points and truth.points.covers(recording.name) for recording in recordings):
         raise ValueError("there is nothing to learn: give --labels, with actions or point labels for these bags")
-    known = {canonical(name): colour for name, colour in description.point_classes.items()}
+    known = {canonical(name): colour for name, colour in config.point_classes.items()}
     points = {name: known.get(name, colour) for name, colour in coloured(names[1:]).items()} if names else None
 
     first = [frame for frame in itertools.islice(recordings[0].frames(), 12) if not frame.fault]
@@ -51,19 +51,19 @@ def open_bags(
     spans = {name: [span[:3] for span in own] for name, own in truth.spans.items()}
     dataset = Dataset(
         recordings,
-        round(1e9 / step_ns, 1) if step_ns else description.rate_hz,
-        f"{len(sources)} recordings of its user's, on {description.name}: {description.training_data}",
+        round(1e9 / step_ns, 1) if step_ns else config.rate_hz,
+        f"{len(sources)} recordings of its user's, on {config.name}: {config.training_data}",
         hashlib.sha256(repr((digest, spans, axes, sources[0].settings, sources[0].topics)).encode()).hexdigest(),
-        points or description.point_classes,
-        [*actions, IDLE] if actions else description.action_classes,
-        description.axes,
-        forward_view=description.forward_view,
+        points or config.point_classes,
+        [*actions, IDLE] if actions else config.action_classes,
+        config.axes,
+        forward_view=config.forward_view,
         sensor_axes=axes,
         events=True,
         new_actions=bool(actions),
         base=base,
         posed=True,
-        moving_speed=description.moving_speed,
+        moving_speed=config.moving_speed,
     )
     return with_revision(dataset), truth, pictured
 

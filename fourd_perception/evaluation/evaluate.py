@@ -52,12 +52,10 @@ def evaluate_dataset(
 
 
 def _evaluate_clips(perceiver: Perceiver, dataset: Dataset, frames: int, out: Path) -> dict[str, Any]:
-    description = perceiver.description
-    if not dataset.clips or description.action_classes != dataset.action_classes[: len(description.action_classes)]:
+    config = perceiver.description
+    if not dataset.clips or config.action_classes != dataset.action_classes[: len(config.action_classes)]:
         raise ValueError("clip recognition needs a data set of one-action clips, and a model trained on its actions")
-    videos = map(Preparer(dataset, description.network, description.range_m).prepare, dataset.recordings)
-    scores = {"model": description.name, "dropped": 0} | video_accuracy(
-        perceiver.network, (v[0] for v in videos), frames
-    )
+    videos = map(Preparer(dataset, config.network, config.range_m).prepare, dataset.recordings)
+    scores = {"model": config.name, "dropped": 0} | video_accuracy(perceiver.network, (v[0] for v in videos), frames)
     cards = play_all(perceiver, dataset.recordings[:: -(-len(dataset.recordings) // CLIPS_PICTURED)], posed=False)
     return write_report(out, cards, f"{dataset.credit}. Every window of {frames} frames votes.", scores)

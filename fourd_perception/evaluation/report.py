@@ -31,9 +31,9 @@ def write_report(
     folder: Path, cards: Sequence[Scorecard], note: str = "", scores: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     """Write both files for these scorecards, under a `note`. Returns the `scores`, which by default are theirs."""
-    scores, description = scores or summarise(cards), cards[0].description
-    names = {name for card in cards for name in card.true_actions if name} - set(description.action_classes)
-    colours = distinct_colours([*description.action_classes, *sorted(names)])
+    scores, config = scores or summarise(cards), cards[0].config
+    names = {name for card in cards for name in card.true_actions if name} - set(config.action_classes)
+    colours = distinct_colours([*config.action_classes, *sorted(names)])
     if IDLE in colours:
         colours[IDLE] = "#e9ebee"
     shown = [card for card in cards[:MAX_RECORDINGS_SHOWN] if card.stamps]
@@ -41,7 +41,7 @@ def write_report(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     page = pages.get_template("report.html").render(
-        description=description,
+        config=config,
         note=note,
         scores=scores,
         warnings=warnings(scores),
@@ -49,7 +49,7 @@ def write_report(
         colours=colours,
         data={
             "actionColours": list(colours.items()),
-            "pointColours": list(description.point_classes.values()),
+            "pointColours": list(config.point_classes.values()),
             "recordings": [_recording(card, MAX_CLOUDS_SHOWN // len(shown)) for card in shown],
         },
     )
@@ -77,7 +77,7 @@ def headline(scores: dict[str, Any]) -> str:
 
 def _recording(card: Scorecard, clouds: int) -> dict[str, Any]:
     seconds, tracks = card.seconds().round(3).tolist(), {}
-    if card.description.action_classes:
+    if card.config.action_classes:
         tracks = {"Segments": card.segment_frames, "No delay": runs(card.actions)}
         if any(card.true_actions):
             tracks["Truth"] = card.true_runs()

@@ -35,12 +35,10 @@ class Scorecard(PlaybackLog):
     `true_classes` are the recording's point classes. If it is `pictured`, it keeps some clouds for the report.
     """
 
-    def __init__(
-        self, name: str, description: ModelConfig, true_classes: Sequence[str] = (), pictured: bool = True
-    ) -> None:
+    def __init__(self, name: str, config: ModelConfig, true_classes: Sequence[str] = (), pictured: bool = True) -> None:
         super().__init__(name)
-        self.description, self.pictured = description, pictured
-        self.upright = axes_rotation(description.axes, "body")  # turns the snapshots so that z is up
+        self.config, self.pictured = config, pictured
+        self.upright = axes_rotation(config.axes, "body")  # turns the snapshots so that z is up
         # These have an entry for each frame, dropped or not.
         self.stamps: list[int] = []
         self.actions: list[str] = []
@@ -51,7 +49,7 @@ class Scorecard(PlaybackLog):
         self._snapshot_every = 1
         self._dropped_frames: set[int] = set()
         # Confusion matrices, with the truth in rows.
-        classes = list(description.point_classes)
+        classes = list(config.point_classes)
         self.point_counts = np.zeros((len(classes), len(classes)), np.int64)
         self.moving_counts = np.zeros((2, 2), np.int64)
         # Truth is matched to the model's classes by name. One that the model lacks goes unscored.
@@ -81,7 +79,7 @@ class Scorecard(PlaybackLog):
     def seconds(self) -> np.ndarray:
         """When each frame begins, and the last ends. A rewind or a long gap counts as one usual step."""
         steps_ns = np.diff(self.stamps)
-        usual_ns = usual_step_ns(self.stamps) or 1e9 / self.description.rate_hz
+        usual_ns = usual_step_ns(self.stamps) or 1e9 / self.config.rate_hz
         unbroken = (steps_ns > 0) & (steps_ns <= longest_gap_ns(usual_ns))
         return np.cumsum([0, *np.where(unbroken, steps_ns, usual_ns), usual_ns]) / 1e9
 
@@ -109,7 +107,7 @@ class Scorecard(PlaybackLog):
         if frame.velocity is not None:
             squared_speeds = np.einsum("ij,ij->i", frame.velocity, frame.velocity)
             known = np.isfinite(squared_speeds) & result.valid
-            truly_moving = squared_speeds[known] > self.description.moving_speed**2
+            truly_moving = squared_speeds[known] > self.config.moving_speed**2
             self.moving_counts += metrics.confusion(result.moving[known], truly_moving, 2)
         elif frame.moving is not None and frame.labels is not None:
             known = (frame.labels > 0) & result.valid

@@ -14,10 +14,10 @@ from .scorecard import Scorecard
 
 def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
     """Every score that the truth allows, pooled over the recordings, with the counts of frames and drops."""
-    description = cards[0].description
+    config = cards[0].config
     drops = sum((card.drops for card in cards), Counter[str]())
     unsuited = sum((card.unsuited for card in cards), Counter[str]())
-    scores: dict[str, Any] = {"model": description.name, "videos": len(cards)}
+    scores: dict[str, Any] = {"model": config.name, "videos": len(cards)}
     scores |= {"frames": sum(card.answered for card in cards), "dropped": drops.total()}
     if scored := _with_actions(cards):
         scores |= action_scores(scored) | _action_tables(scored) | _event_scores(scored)
@@ -47,7 +47,7 @@ def benchmark_scores(cards: Sequence[Scorecard]) -> dict[str, float]:
 
 
 def _with_actions(cards: Sequence[Scorecard]) -> list[Scorecard]:
-    return [card for card in cards if card.description.action_classes and any(card.true_actions)]
+    return [card for card in cards if card.config.action_classes and any(card.true_actions)]
 
 
 def _segments_and_events(card: Scorecard) -> tuple[list[Run], list[Run]]:
@@ -66,7 +66,7 @@ def _action_tables(cards: Sequence[Scorecard]) -> dict[str, Any]:
     decoded = [_where_known(card.segment_actions(), card) for card in cards]
     scores: dict[str, Any] = {}
     pairs = Counter(pair for recording in zip(true, decoded, strict=True) for pair in zip(*recording, strict=True))
-    names = list(dict.fromkeys([*cards[0].description.action_classes, *sorted({name for p in pairs for name in p})]))
+    names = list(dict.fromkeys([*cards[0].config.action_classes, *sorted({name for p in pairs for name in p})]))
     names = [name for name in names if any(name in pair for pair in pairs)]
     scores["action_confusion"] = {
         "classes": names,
@@ -120,7 +120,7 @@ def _event_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
 
 def _point_scores(cards: Sequence[Scorecard]) -> dict[str, Any]:
     scores: dict[str, Any] = {}
-    points, names = np.sum([card.point_counts for card in cards], 0), list(cards[0].description.point_classes)
+    points, names = np.sum([card.point_counts for card in cards], 0), list(cards[0].config.point_classes)
     points[0] = 0  # Points whose truth is unknown are not scored.
     if points.any():
         ious = metrics.class_ious(points)

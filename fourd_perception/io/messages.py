@@ -111,16 +111,16 @@ class ResultMessages(Messages):
     """One model's results as messages. Each segment takes the next of `segment_ids`, which by default count from 0."""
 
     def __init__(
-        self, make: Callable[..., Any], description: "ModelConfig", segment_ids: Iterator[int] | None = None
+        self, make: Callable[..., Any], config: "ModelConfig", segment_ids: Iterator[int] | None = None
     ) -> None:
         super().__init__(make)
         self._segment_ids = segment_ids or itertools.count()
-        self.description = description
+        self.config = config
         _label_filler()  # It compiles now, and not on the first frame.
-        self._palette = pack_colours(np.array([getrgb(colour) for colour in description.point_classes.values()]))
+        self._palette = pack_colours(np.array([getrgb(colour) for colour in config.point_classes.values()]))
 
     def model_classes(self) -> Any:
-        return self.classes(self.description.name, self.description.point_classes, self.description.action_classes)
+        return self.classes(self.config.name, self.config.point_classes, self.config.action_classes)
 
     def labelled_cloud(self, frame: Frame, result: "Result") -> Any:
         records, points = np.empty(len(frame.points), LABELLED), checked_points(frame.points)
@@ -132,7 +132,7 @@ class ResultMessages(Messages):
         return self.cloud(frame.header, with_points(frame.points[result.valid & ~result.moving], np.dtype(XYZ)))
 
     def action(self, header: Any, result: "Result") -> Any:
-        scores, classes = np.asarray(result.action_scores), self.description.action_classes
+        scores, classes = np.asarray(result.action_scores), self.config.action_classes
         return self.make(
             "fourd_msgs/msg/ActionState", header=header, stream_id=result.stream_id, label=result.action,
             class_id=classes.index(result.action or ""), confidence=float(scores.max()), scores=scores,
@@ -142,7 +142,7 @@ class ResultMessages(Messages):
         number = next(self._segment_ids)
         return self.make(
             "fourd_msgs/msg/ActionSegment", header=header, stream_id=segment.stream_id, id=number, label=segment.label,
-            class_id=self.description.action_classes.index(segment.label), start=self.time(segment.start_ns),
+            class_id=self.config.action_classes.index(segment.label), start=self.time(segment.start_ns),
             end=self.time(segment.end_ns), confidence=segment.confidence, interrupted=segment.interrupted,
         )  # fmt: skip
 

@@ -43,10 +43,10 @@ class Listener:
         scored_node: str = PERCEPTION_NODE,
     ) -> None:
         self._node, self._player, self._on_segment = node, player, on_segment
-        description, source = load_model(model)[0], player.source
-        self._recording = bag_recording(source, Truth(labels, [source.bag], description.action_classes))
+        config, source = load_model(model)[0], player.source
+        self._recording = bag_recording(source, Truth(labels, [source.bag], config.action_classes))
         self._frames = self._recording.frames()
-        self._card = Scorecard(self._recording.name, description, self._recording.point_classes)
+        self._card = Scorecard(self._recording.name, config, self._recording.point_classes)
         self._actions: dict[int, str] = {}  # by stamp
         self._clouds = deque[tuple[PointCloud2, float]]()  # each with when it was heard
         self._segments: list[Segment] = []
@@ -92,7 +92,7 @@ class Listener:
 
     def _pair(self) -> None:
         """A frame's cloud and its action come on two topics, in either order."""
-        has_actions = bool(self._card.description.action_classes)
+        has_actions = bool(self._card.config.action_classes)
         while self._clouds:
             stamp = stamp_ns(self._clouds[0][0])
             if has_actions and stamp not in self._actions and len(self._clouds) < MAX_WAITING:
@@ -102,7 +102,7 @@ class Listener:
             if frame is None or len(labels := read_field(cloud, "label")) != len(frame.points):
                 continue
             if not self._card.snapshots:
-                self._card.upright = upright_rotation(frame, self._card.description)
+                self._card.upright = upright_rotation(frame, self._card.config)
             result = PublishedResult(labels, read_field(cloud, "moving"), labels > 0, action)
             self._card.add(Outcome(frame, result, self._latency_ms(heard_at)))
 

@@ -62,9 +62,9 @@ def ablate(
 
 
 def _score(folder: Path, streams: list[np.ndarray], device: str, by_length: bool) -> dict[str, float]:
-    description, network = load_model(folder)
+    config, network = load_model(folder)
     network.to(choose_device(device))
-    scores = score_streams(description, network, streams)
+    scores = score_streams(config, network, streams)
     if by_length:
         cut = {
             f"{length} frames": [
@@ -74,10 +74,10 @@ def _score(folder: Path, streams: list[np.ndarray], device: str, by_length: bool
             if length < max(map(len, streams))
         }
         key = "accuracy" if "accuracy" in scores else "miou"
-        scores |= {f"length/{name}": score_streams(description, network, pieces)[key] for name, pieces in cut.items()}
+        scores |= {f"length/{name}": score_streams(config, network, pieces)[key] for name, pieces in cut.items()}
         scores["length/Whole"] = scores[key]
-        repeated = [end_to_end([stream] * REPEATS, description.rate_hz) for stream in streams]
-        scores[f"length/{REPEATS} times over"] = score_streams(description, network, repeated)[key]
+        repeated = [end_to_end([stream] * REPEATS, config.rate_hz) for stream in streams]
+        scores[f"length/{REPEATS} times over"] = score_streams(config, network, repeated)[key]
     return scores
 
 

@@ -20,18 +20,18 @@ PROJECTED_WIDTH = 64
 class Teacher(nn.Module):
     """Learns the same tasks from images, and passes what it learns to the point network through shared losses."""
 
-    def __init__(self, settings: TeacherSettings, description: ModelConfig, point_width: int) -> None:
+    def __init__(self, settings: TeacherSettings, config: ModelConfig, point_width: int) -> None:
         super().__init__()
         self.settings = settings
         self.branch = (GradientAwareTransformer if settings.kind == "x4d" else PlainImageBranch)(settings)
         self.modality = nn.Parameter(torch.randn(FRAME_WIDTH) / 2)
-        self.action_head = ActionHead(FRAME_WIDTH, len(description.action_classes))
+        self.action_head = ActionHead(FRAME_WIDTH, len(config.action_classes))
         self.condition = nn.Linear(FRAME_WIDTH, MAP_WIDTH)
         self.semantic_head = nn.Sequential(
             nn.ReLU(),
             nn.ConvTranspose2d(MAP_WIDTH, 32, 2, 2),
             nn.ReLU(),
-            nn.Conv2d(32, max(1, len(description.point_classes) - 1), 1),
+            nn.Conv2d(32, max(1, len(config.point_classes) - 1), 1),
         )
         if settings.pixel_weight:
             self.to_pixel = nn.Sequential(nn.LayerNorm(point_width), mlp(point_width, MAP_WIDTH, MAP_WIDTH))
