@@ -7,11 +7,12 @@ from typing import Any
 from ..io.bag.input import BagInput
 from ..io.bag.reader import make_message
 from ..io.bag.writer import bag_writer
-from ..io.messages import ResultMessages
 from ..io.playback import require_frames
+from ..io.result_messages import ResultMessages
 from ..labels.label_file import write_labels
 from ..labels.labelled_bags import Truth, bag_recording, segment_rows
 from ..perceiver import Perceiver, Result, Segment
+from ..system.allocator import keep_freed_messages
 from ..system.files import require_empty
 from ..types import Frame
 from .playback import play
@@ -21,6 +22,7 @@ from .report import write_report
 def replay(perceiver: Perceiver, source: BagInput, out: Path, labels: Path | None = None) -> dict[str, Any]:
     """Write the node's outputs for a bag to `out`, with its segments and a report. Returns the scores."""
     require_empty(out)
+    keep_freed_messages()
     recording = bag_recording(source, Truth(labels, [source.bag], perceiver.action_classes) if labels else None)
     with bag_writer(out / "bag") as write:
         output = _OutputBag(write, ResultMessages(make_message, perceiver.description))

@@ -114,9 +114,11 @@ class Scorecard(PlaybackLog):
             self.moving_counts += metrics.confusion(result.moving[known], frame.moving[known], 2)
 
     def _add_snapshot(self, frame: Frame, result: Result | PublishedResult) -> None:
-        rows = _worth_showing(result.valid, result.labels)
-        points = frame.points[rows].astype(np.float16)
-        self.snapshots.append(Snapshot(len(self.stamps), points, result.labels[rows], result.moving[rows]))
+        rows = spread_rows(len(frame.points), min(len(frame.points), 4 * SNAPSHOT_POINTS))
+        labels, moving, valid = _answers_at(result, rows)
+        shown = _worth_showing(valid, labels)
+        points = frame.points[rows[shown]].astype(np.float16)
+        self.snapshots.append(Snapshot(len(self.stamps), points, labels[shown], moving[shown]))
         if len(self.snapshots) > 2 * SNAPSHOTS:  # Memory stays bounded however long the recording is.
             self.snapshots = self.snapshots[::2]
             self._snapshot_every *= 2
@@ -138,10 +140,17 @@ class Scorecard(PlaybackLog):
         return Run(segment.label, covered[-1], covered[0] + 1) if covered else Run(segment.label, 0, 0)
 
 
+def _answers_at(result: Result | PublishedResult, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`labels`, `moving` and `valid` for these rows, without making a `Result` build its arrays for every point."""
+    if isinstance(result, PublishedResult):
+        return result.labels[rows], result.moving[rows], result.valid[rows]
+    samples, nearest = result.per_sample, result.nearest_sample[rows]
+    return samples.labels[nearest], samples.moving[nearest], nearest < len(samples.labels) - 1
+
+
 def _worth_showing(valid: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The rows to draw. Each is chosen with odds of one over the root of its class's size, so rare classes show."""
-    rows = spread_rows(len(valid), min(len(valid), 4 * SNAPSHOT_POINTS))
-    rows = rows[valid[rows]]
+    rows = np.flatnonzero(valid)
     if len(rows) <= SNAPSHOT_POINTS:
         return rows
     odds = np.cumsum(np.bincount(labels[rows])[labels[rows]] ** -0.5)

@@ -1,27 +1,16 @@
-"""Our outputs as messages. The node and `fourd replay` build the same ones, from rclpy's classes or rosbags'."""
+"""Arrays to ROS messages. The same code builds rclpy's, for the nodes, and those of `rosbags`, for bags."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numba import boolean, float32, int32, uint32
 from PIL.ImageColor import getrgb
 from scipy.spatial.transform import Rotation
 
-from ..ops.cloud import checked_points
-from ..ops.jit import for_any_layout
-from ..types import Frame
 from .pointcloud import DATATYPES
 
-if TYPE_CHECKING:
-    from ..config import ModelConfig
-    from ..result import Result
-    from ..types import Segment
-
 XYZ = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
-LABELLED = np.dtype([*XYZ, ("rgb", "<f4"), ("label", "<u4"), ("confidence", "<f4"), ("moving", "u1")], align=True)
 ODOMETRY_FRAME = "fourd_odom"
 _DATATYPE_CODES = {np.dtype(kind): code for code, kind in DATATYPES.items()}
 
@@ -40,35 +29,42 @@ def with_points(points: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 class Messages:
-    """`make("package/msg/Type", **fields)` builds a message, and takes NumPy arrays for sequences."""
+    """Builds messages with `make("package/msg/Type", **fields)`, which must take arrays for sequences."""
 
     def __init__(self, make: Callable[..., Any]) -> None:
         self.make = make
+        self._fields = functools.cache(self._make_fields)  # rclpy is slow to build them, and never changes them.
 
     def time(self, stamp_ns: int) -> Any:
+        """A Time."""
         return self.make("builtin_interfaces/msg/Time", sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
 
     def header(self, stamp_ns: int, frame: str) -> Any:
+        """A Header."""
         return self.make("std_msgs/msg/Header", stamp=self.time(stamp_ns), frame_id=frame)
 
     def cloud(self, header: Any, records: np.ndarray, height: int = 1, is_dense: bool = True) -> Any:
-        fields = [
-            self.make("sensor_msgs/msg/PointField", name=name, offset=at, datatype=_DATATYPE_CODES[kind], count=1)
-            for name, (kind, at, *_) in (records.dtype.fields or {}).items()
-        ]
-        width = len(records) // height
+        """A PointCloud2 with a field for each of the record array's."""
+        return self.cloud_of_bytes(header, records.dtype, records.view("u1"), height, is_dense)
+
+    def cloud_of_bytes(self, header: Any, layout: np.dtype, data: Any, height: int = 1, is_dense: bool = True) -> Any:
+        """A PointCloud2 whose `data` holds records of this layout. If that is an `array.array`, it is not copied."""
+        width = len(data) // layout.itemsize // height
         return self.make(
-            "sensor_msgs/msg/PointCloud2", header=header, height=height, width=width, fields=fields, is_bigendian=False,
-            point_step=records.itemsize, row_step=width * records.itemsize, data=records.view("u1"), is_dense=is_dense,
+            "sensor_msgs/msg/PointCloud2", header=header, height=height, width=width, fields=[*self._fields(layout)],
+            is_bigendian=False, point_step=layout.itemsize, row_step=width * layout.itemsize, data=data,
+            is_dense=is_dense,
         )  # fmt: skip
 
     def image(self, header: Any, pixels: np.ndarray, encoding: str) -> Any:
+        """An Image of (H, W) or (H, W, channels) pixels."""
         return self.make(
             "sensor_msgs/msg/Image", header=header, height=len(pixels), width=pixels.shape[1], encoding=encoding,
             is_bigendian=0, step=pixels[0].nbytes, data=pixels.ravel().view("u1"),
         )  # fmt: skip
 
     def camera_info(self, header: Any, projection: Any, shape: tuple[int, ...]) -> Any:
+        """The CameraInfo of a camera with this 3x4 projection and no distortion."""
         whole = self.make(
             "sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
         )
@@ -79,10 +75,11 @@ class Messages:
         )  # fmt: skip
 
     def geometry(self, kind: str, values: Any) -> Any:
+        """A Point, a Vector3 or a Quaternion, from x, y, z and perhaps w."""
         return self.make(f"geometry_msgs/msg/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
 
     def odometry(self, header: Any, pose: np.ndarray, covariance: np.ndarray | None = None) -> Any:
-        """Only the pose is estimated. The twist's huge variance tells a filter to leave it out."""
+        """An Odometry with this 4x4 pose. It has no twist, whose huge variance tells a filter to leave it out."""
         make, still = self.make, self.geometry("Vector3", (0, 0, 0))
         turn = self.geometry("Quaternion", Rotation.from_matrix(pose[:3, :3]).as_quat())
         where = make("geometry_msgs/msg/Pose", position=self.geometry("Point", pose[:3, 3]), orientation=turn)
@@ -97,6 +94,7 @@ class Messages:
         )
 
     def classes(self, model: str, point_classes: dict[str, str], action_classes: list[str]) -> Any:
+        """A ClassList. `point_classes` maps each name to its colour."""
         colours = [
             self.make("std_msgs/msg/ColorRGBA", r=red / 255, g=green / 255, b=blue / 255, a=1.0)
             for red, green, blue, *_ in map(getrgb, point_classes.values())
@@ -106,63 +104,8 @@ class Messages:
             model=model, point_classes=list(point_classes), point_colors=colours, action_classes=action_classes,
         )  # fmt: skip
 
-
-class ResultMessages(Messages):
-    """One model's results as messages. Each segment takes the next of `segment_ids`, which by default count from 0."""
-
-    def __init__(
-        self, make: Callable[..., Any], config: "ModelConfig", segment_ids: Iterator[int] | None = None
-    ) -> None:
-        super().__init__(make)
-        self._segment_ids = segment_ids or itertools.count()
-        self.config = config
-        _label_filler()  # It compiles now, and not on the first frame.
-        self._palette = pack_colours(np.array([getrgb(colour) for colour in config.point_classes.values()]))
-
-    def model_classes(self) -> Any:
-        return self.classes(self.config.name, self.config.point_classes, self.config.action_classes)
-
-    def labelled_cloud(self, frame: Frame, result: "Result") -> Any:
-        records, points = np.empty(len(frame.points), LABELLED), checked_points(frame.points)
-        words = records.view("<u4").reshape(len(records), -1)
-        _label_filler()(points, self._palette.view("<u4"), result.labels, result.confidence, result.moving, words)
-        return self.cloud(frame.header, records, frame.height, is_dense=bool(result.valid.all()))
-
-    def static_cloud(self, frame: Frame, result: "Result") -> Any:
-        return self.cloud(frame.header, with_points(frame.points[result.valid & ~result.moving], np.dtype(XYZ)))
-
-    def action(self, header: Any, result: "Result") -> Any:
-        scores, classes = np.asarray(result.action_scores), self.config.action_classes
-        return self.make(
-            "fourd_msgs/msg/ActionState", header=header, stream_id=result.stream_id, label=result.action,
-            class_id=classes.index(result.action or ""), confidence=float(scores.max()), scores=scores,
-        )  # fmt: skip
-
-    def segment(self, header: Any, segment: "Segment") -> Any:
-        number = next(self._segment_ids)
-        return self.make(
-            "fourd_msgs/msg/ActionSegment", header=header, stream_id=segment.stream_id, id=number, label=segment.label,
-            class_id=self.config.action_classes.index(segment.label), start=self.time(segment.start_ns),
-            end=self.time(segment.end_ns), confidence=segment.confidence, interrupted=segment.interrupted,
-        )  # fmt: skip
-
-
-@functools.cache
-def _label_filler() -> Callable[..., None]:
-    return for_any_layout(_fill_labels, uint32[::1], int32[::1], float32[::1], boolean[::1], uint32[:, ::1])
-
-
-def _fill_labels(
-    points: np.ndarray,
-    palette: np.ndarray,
-    labels: np.ndarray,
-    confidence: np.ndarray,
-    moving: np.ndarray,
-    words: np.ndarray,
-) -> None:
-    """LABELLED in one pass, where NumPy would take eight."""
-    for row in range(len(points)):
-        for axis in range(3):
-            words[row, axis] = np.float32(points[row, axis]).view(np.uint32)
-        words[row, 3], words[row, 4] = palette[labels[row]], labels[row]
-        words[row, 5], words[row, 6] = np.float32(confidence[row]).view(np.uint32), moving[row]
+    def _make_fields(self, layout: np.dtype) -> list[Any]:
+        return [
+            self.make("sensor_msgs/msg/PointField", name=name, offset=offset, datatype=_DATATYPE_CODES[kind], count=1)
+            for name, (kind, offset, *_) in (layout.fields or {}).items()
+        ]

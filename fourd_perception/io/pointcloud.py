@@ -31,7 +31,7 @@ def read_points(cloud: Any, names: tuple[str, str, str] = ("x", "y", "z")) -> np
     """Three fields as (N, 3). For every common driver this is a view of the message, not a copy."""
     x, y, z = columns = [read_field(cloud, name) for name in names]
     first, second, third = (column.ctypes.data for column in columns)
-    are_adjacent = second - first == third - second == x.itemsize and x.base is y.base
+    are_adjacent = second - first == third - second == x.itemsize and x.strides[0] >= 3 * x.itemsize
     if are_adjacent and x.dtype == y.dtype == z.dtype:
         return np.lib.stride_tricks.as_strided(x, (len(x), 3), (x.strides[0], x.itemsize), writeable=False)
     return np.stack(columns, 1)

@@ -7,9 +7,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from builtin_interfaces.msg import Time
 from rclpy.node import Node
+from std_msgs.msg import Header
 
-from ..io.bag.reader import CAMERA_INFO, CLOUD, ODOMETRY
+from ..io.bag.reader import CAMERA_INFO, CLOUD, ODOMETRY, decode
+from ..io.bag.storage import Topic
 from ..io.cloud_merger import CloudMerger, restamp
 from ..io.images import depth_info_topic
 from ..io.poses import NotYetError
@@ -40,7 +43,9 @@ class Subscriptions:
         self._node, self._settings, self._merger = node, settings, merger
         self._lock = threading.Lock()  # The executor and the worker both reach the merger's poses.
         self.sensors = [
-            MatchingSubscription(node, topic, RANGING, functools.partial(self._on_sensor, index), settings.reliability)
+            MatchingSubscription(
+                node, topic, RANGING, functools.partial(self._on_sensor, index), settings.reliability, raw=True
+            )
             for index, topic in enumerate(["points", *settings.extras])
         ]
         self.synchroniser = TopicSynchroniser(
@@ -111,7 +116,22 @@ class Subscriptions:
         with self._lock:
             self._merger.odometry.add_message(message)
 
-    def _on_sensor(self, index: int, message: Any) -> None:
+    def _on_sensor(self, index: int, data: bytes) -> None:
+        sensor = self.sensors[index]
+        try:
+            message = _deserialised(Topic(sensor.topic, sensor.kind, "cdr"), data)
+        except ValueError as error:
+            self._node.get_logger().warning(f"Dropped a cloud: {error}", throttle_duration_sec=2)
+            return
         if self._settings.stamps == "arrival":
             restamp(message, self._node.get_clock().now().nanoseconds)
         self.synchroniser.add(index, message, time.monotonic())
+
+
+def _deserialised(topic: Topic, data: bytes) -> Any:
+    """A cloud or an image whose data is a view of these bytes. rclpy's own deserialiser would copy it three times."""
+    message = decode(topic, data)
+    # message_filters and our publishers take only rclpy's kind of header.
+    stamp = Time(sec=message.header.stamp.sec, nanosec=message.header.stamp.nanosec)
+    message.header = Header(stamp=stamp, frame_id=message.header.frame_id)
+    return message

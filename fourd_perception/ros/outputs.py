@@ -17,7 +17,8 @@ from std_msgs.msg import ColorRGBA, Header, UInt32
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..clock import MAX_SLOW_GAP_NS
-from ..io.messages import XYZ, ResultMessages, with_points
+from ..io.messages import XYZ, with_points
+from ..io.result_messages import ResultMessages
 from ..perceiver import Perceiver, Result, Segment
 from ..types import Frame
 from .subscription import message_class

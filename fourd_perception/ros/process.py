@@ -13,7 +13,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from ..system.allocator import keep_freed_memory
+from ..system.allocator import keep_freed_messages
 from ..system.folders import is_writable, private_folder
 from .command_line import quoted_arguments
 from .shared_memory import remove_orphaned_segments
@@ -26,7 +26,7 @@ def ros_session() -> Iterator[threading.Event]:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    keep_freed_memory()
+    keep_freed_messages()
     remove_orphaned_segments()  # First, as the transport depends on how much shared memory is free.
     os.environ.update(transport_environment())
     _init_ros()

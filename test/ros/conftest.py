@@ -88,13 +88,21 @@ class Probe:
             self.publisher.publish(self.cloud(frame, rows))
             self.until(lambda count=count: len(self.heard["action"]) > count)
 
-    def call(self, kind, name, **fields):
+    def service(self, kind, name):
+        """A function that calls the service with a request's fields, and returns the response."""
         client = self.node.create_client(kind, name if name.startswith("/") else f"/fourd_perception/{name}")
         self.until(client.service_is_ready)
         self.status()  # By then the reply's path is matched too.
-        future = client.call_async(kind.Request(**fields))
-        self.until(future.done)
-        return future.result()
+
+        def call(**fields):
+            future = client.call_async(kind.Request(**fields))
+            self.until(future.done)
+            return future.result()
+
+        return call
+
+    def call(self, kind, name, **fields):
+        return self.service(kind, name)(**fields)
 
 
 @pytest.fixture

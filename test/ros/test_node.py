@@ -113,14 +113,16 @@ def test_a_burst_is_skipped_and_the_newest_cloud_answered(probe, start_node, fra
 
 def test_lifecycle_and_parameters(probe, start_node, frames):
     def change(transition):
-        return probe.call(ChangeState, "change_state", transition=Transition(id=transition)).success
+        return change_state(transition=Transition(id=transition)).success
 
     def set_model(name):
         parameters = [Parameter("model", value=name).to_parameter_msg()]
-        return probe.call(SetParameters, "set_parameters", parameters=parameters).results[0].successful
+        return set_parameters(parameters=parameters).results[0].successful
 
     start_node(autostart="false", model="nobody")
     probe.listen("action")
+    change_state = probe.service(ChangeState, "change_state")
+    set_parameters = probe.service(SetParameters, "set_parameters")
     assert "folder" in probe.call(DescribeParameters, "describe_parameters", names=["model"]).descriptors[0].description
     assert not change(Transition.TRANSITION_CONFIGURE)
     assert "'nobody' is neither" in probe.status()[0].message
@@ -138,14 +140,10 @@ def test_lifecycle_and_parameters(probe, start_node, frames):
 
 def test_no_lifecycle_request_ends_the_node(probe, start_node):
     start_node()
-    client = probe.node.create_client(ChangeState, "/fourd_perception/change_state")
-    probe.until(client.service_is_ready)
-    probe.status()
+    change_state = probe.service(ChangeState, "change_state")
 
     def change(**transition):
-        future = client.call_async(ChangeState.Request(transition=Transition(**transition)))
-        probe.until(future.done)
-        return future.result().success
+        return change_state(transition=Transition(**transition)).success
 
     steps = [("deactivate", {4, 7}), ("cleanup", {2, 3, 6}), ("shutdown", {1, 5})]
     for label, allowed in steps:

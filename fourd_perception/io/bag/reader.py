@@ -1,5 +1,6 @@
 """Bags of ROS 1 and ROS 2, read by their content. Metadata and type definitions are not needed."""
 
+import array
 import functools
 import math
 import re
@@ -11,6 +12,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import zstandard
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -41,6 +43,9 @@ def typestore() -> Typestore:
 
 def make_message(kind: str, /, **fields: Any) -> Any:
     """A message of this type, as package/msg/Type, built with no ROS."""
+    for key, value in fields.items():
+        if isinstance(value, array.array):
+            fields[key] = np.frombuffer(value, value.typecode)
     return typestore().types[kind](**fields)
 
 
@@ -233,6 +238,6 @@ def decode(topic: Topic, data: bytes) -> Any:
     """A record as a message of `rosbags`. Raises ValueError if it is damaged."""
     data = as_cdr(topic, data)
     try:
-        return typestore().deserialize_cdr(data, topic.kind)
+        return typestore().deserialize_cdr(memoryview(data), topic.kind)  # Given bytes, it would copy them.
     except Exception:
         raise ValueError(f"a message on {topic.name} is not a whole {topic.kind}") from None

@@ -92,13 +92,17 @@ class BagWriter:
 def bag_writer(path: Path, storage: str = "mcap") -> Iterator[Callable[[str, int, Any], None]]:
     """Yields `write(topic, time_ns, message)`, for a `BagWriter` on a thread of its own.
 
-    A large cloud takes as long to write as to label, so the two overlap. The bag stays readable if the block fails.
+    A large cloud takes as long to write as to label, so the two overlap, and a message must not be changed once
+    it has been handed over. The bag stays readable if the block fails.
     """
     pending = deque[Future]()
 
-    def write(topic: str, time_ns: int, message: Any) -> None:
+    def store(topic: str, time_ns: int, message: Any) -> None:
         kind = message.__msgtype__
-        pending.append(disk.submit(bag.write, topic, kind, time_ns, typestore().serialize_cdr(message, kind)))
+        bag.write(topic, kind, time_ns, typestore().serialize_cdr(message, kind))
+
+    def write(topic: str, time_ns: int, message: Any) -> None:
+        pending.append(disk.submit(store, topic, time_ns, message))
         while len(pending) > MAX_PENDING:
             pending.popleft().result()
 
