@@ -9,22 +9,26 @@ from helpers import fourd
 from fourd_perception.benchmark import gpu, run
 from fourd_perception.benchmark.measures import Options
 
+PARTS = "step", "baseline", "replay", "node", "soak"
 
-def test_a_quick_run_tabulates_each_part(tmp_path):
-    parts = "step", "baseline", "replay", "node"
-    assert (
-        fourd("bench", "--quick", "--device", "cpu", "--models", "tabletop", "--only", *parts, "--out", tmp_path) == 0
-    )
-    results, page = json.loads((tmp_path / "bench.json").read_text()), (tmp_path / "bench.md").read_text()
-    assert all(f"## {part}" in page for part in parts)
+
+@pytest.fixture(scope="module")
+def quick_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("bench")
+    assert fourd("bench", "--quick", "--device", "cpu", "--models", "tabletop", "--only", *PARTS, "--out", out) == 0
+    return json.loads((out / "bench.json").read_text()), (out / "bench.md").read_text()
+
+
+def test_a_quick_run_tabulates_each_part(quick_run):
+    results, page = quick_run
+    assert all(f"## {part}" in page for part in PARTS)
     assert {"median ms", "99th ms", "host MB", "ICP", "network"} <= set(results["step"][0])
     assert "KISS-ICP" in results["baseline"][0]["baseline"]
 
 
-def test_the_node_comes_through_each_fault_of_the_soak(tmp_path):
+def test_the_node_comes_through_each_fault_of_the_soak(quick_run):
     pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
-    assert fourd("bench", "--quick", "--device", "cpu", "--only", "soak", "--out", tmp_path) == 0
-    last = json.loads((tmp_path / "bench.json").read_text())["soak"][-1]
+    last = quick_run[0]["soak"][-1]
     assert (last["frames"], last["faults"], last["result"]) == (130, 13, "passed")
     assert last["segments"] > 0
     assert not run.PARTS["soak"].by_default

@@ -53,20 +53,22 @@ def run(options: Options, only: list[str], out: Path | None) -> None:
     results: dict[str, object] = {"machine": machine}
     sections, failures = [f"{machine}\n"], []
     print(sections[0])
-    for part in only or [name for name, entry in PARTS.items() if entry.by_default]:
-        if reason := _reason_to_skip(part, options):
-            tables = {}
-        elif part == "gpu":
-            results[part] = by_name = gpu_tables(options)
-            tables = {f"{part}: {name}": rows for name, rows in by_name.items()}
-        else:
-            results[part] = rows = _part_rows(part, options)
-            tables = {part: rows} if rows else {}
-        section = "\n".join(f"## {title}\n\n{_table(rows)}\n" for title, rows in tables.items())
-        sections.append(section or f"## {part}\n\nNot run: {reason or 'it needs --data'}.\n")
-        print(sections[-1], flush=True)
-        if failed := sum(row.get("result", "").startswith(FAILED) for rows in tables.values() for row in rows):
-            failures.append(f"{failed} of the {'GPU' if part == 'gpu' else part}'s checks failed")
+    with _new_process() as shared:  # It starts only if it is given work.
+        for part in only or [name for name, entry in PARTS.items() if entry.by_default]:
+            if reason := _reason_to_skip(part, options):
+                tables = {}
+            elif part == "gpu":
+                results[part] = by_name = gpu_tables(options)
+                tables = {f"{part}: {name}": rows for name, rows in by_name.items()}
+            else:
+                # A quick run only shows that the parts work, so it saves starting a process for each.
+                results[part] = rows = _part_rows(part, options, shared if options.quick else None)
+                tables = {part: rows} if rows else {}
+            section = "\n".join(f"## {title}\n\n{_table(rows)}\n" for title, rows in tables.items())
+            sections.append(section or f"## {part}\n\nNot run: {reason or 'it needs --data'}.\n")
+            print(sections[-1], flush=True)
+            if failed := sum(row.get("result", "").startswith(FAILED) for rows in tables.values() for row in rows):
+                failures.append(f"{failed} of the {'GPU' if part == 'gpu' else part}'s checks failed")
     if out:
         out.mkdir(parents=True, exist_ok=True)
         (out / "bench.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
@@ -103,15 +105,14 @@ def _reason_to_skip(part: str, options: Options) -> str:
     return ""
 
 
-def _part_rows(part: str, options: Options) -> list[Row]:
+def _part_rows(part: str, options: Options, shared: ProcessPoolExecutor | None) -> list[Row]:
     from ..model.checkpoint import shipped_names
 
     module, each_model, _ = PARTS[part]
-    if not each_model:
-        return _in_new_process(module, part, (options,))
-    return [
-        row for model in options.models or shipped_names() for row in _in_new_process(module, part, (model, options))
-    ]
+    calls = [(model, options) for model in options.models or shipped_names()] if each_model else [(options,)]
+    if shared:
+        return [row for arguments in calls for row in shared.submit(_rows, module, part, arguments).result()]
+    return [row for arguments in calls for row in _in_new_process(module, part, arguments)]
 
 
 def gpu_tables(options: Options) -> dict[str, list[Row]]:
@@ -125,9 +126,13 @@ def gpu_tables(options: Options) -> dict[str, list[Row]]:
     return tables
 
 
+def _new_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def _in_new_process(module: str, part: str, arguments: tuple) -> list[Row]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_rows, module, part, arguments).result()
+    with _new_process() as process:
+        return process.submit(_rows, module, part, arguments).result()
 
 
 def _rows(module: str, part: str, arguments: tuple) -> list[Row]:

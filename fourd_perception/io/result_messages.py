@@ -70,7 +70,7 @@ class ResultMessages(Messages):
 
 
 def _new_bytes(size: int) -> array.array:
-    """The one kind of buffer that rclpy takes as a message's data without copying or checking it."""
+    """A buffer of the kind in which rclpy keeps a message's data, so that it need not be copied into one."""
     return array.array("B", [0]) * size
 
 

@@ -26,6 +26,7 @@ from .subscription import message_class
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A subscriber that asks for the same gets the last segments however late it starts, or however long it stalls.
 RECENT_SEGMENTS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+FIXED_SIZE_ARRAYS = ("covariance", "k", "r", "p")  # the fields that rclpy keeps as NumPy arrays
 TOPICS: dict[str, tuple[Any, Any]] = {
     "labeled_cloud": (PointCloud2, 2), "static_cloud": (PointCloud2, 2), "scene_tokens": (PointCloud2, 2),
     "action": (ActionState, 10), "action_segments": (ActionSegment, RECENT_SEGMENTS), "odometry": (Odometry, 10),
@@ -35,13 +36,17 @@ TOPICS: dict[str, tuple[Any, Any]] = {
 
 
 def make_message(kind: str, /, **fields: Any) -> Any:
-    """An rclpy message of this type, as package/msg/Type. Its sequences may be given as NumPy arrays."""
+    """An rclpy message of this type, as package/msg/Type. Sequences may be NumPy arrays, or `array.array`s to keep."""
     for key, value in fields.items():
-        if isinstance(value, np.ndarray) and key not in ("covariance", "k", "r", "p"):
+        if isinstance(value, np.ndarray) and key not in FIXED_SIZE_ARRAYS:
             # Given anything but an array.array, rclpy checks a sequence one element at a time.
             fields[key] = array.array(value.dtype.char)
             fields[key].frombytes(value.data.cast("B"))
-    return message_class(kind)(**fields)
+    arrays = {key: value for key, value in fields.items() if isinstance(value, array.array)}
+    message = message_class(kind)(**{key: value for key, value in fields.items() if key not in arrays})
+    for key, value in arrays.items():
+        setattr(message, f"_{key}", value)  # The constructor and the field's setter would each copy it.
+    return message
 
 
 def create_output(node: Node, name: str) -> Publisher:

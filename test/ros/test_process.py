@@ -1,16 +1,21 @@
 """What a node's process needs before it runs: its parameters as users write them, a log, and shared memory."""
 
+import array
 import fcntl
 import os
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make test`")
 
 import rclpy
 from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message, serialize_message
 
+from fourd_perception.io.messages import XYZ, Messages
 from fourd_perception.ros.command_line import quoted_arguments
+from fourd_perception.ros.outputs import make_message
 from fourd_perception.ros.parameter_files import ParameterFile
 from fourd_perception.ros.parameters import NodeParameters, RecorderParameters, read_parameters
 from fourd_perception.ros.shared_memory import remove_orphaned_segments
@@ -98,3 +103,11 @@ def test_only_segments_whose_process_is_dead_are_removed(tmp_path):
         fcntl.flock(lock, fcntl.LOCK_EX)
         remove_orphaned_segments(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == kept
+
+
+def test_a_clouds_buffer_becomes_its_message_without_a_copy():
+    data = array.array("B", range(24))
+    messages = Messages(make_message)
+    cloud = messages.cloud_of_bytes(messages.header(0, "lidar"), np.dtype(XYZ), data)
+    assert cloud.data is data
+    assert deserialize_message(serialize_message(cloud), type(cloud)).data == data
