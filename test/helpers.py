@@ -1,6 +1,8 @@
 import json
+import os
 
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
 from fourd_perception.cli import main
@@ -16,6 +18,7 @@ VARIANTS = [
     {"backbone": "ptv2", "sampling": "change"},
 ]
 SCAN = {"backbone": "scan", "sampling": "voxels", "candidates": 512, "samples": 512, "width": 48, "kept_frames": 6}
+slow = pytest.mark.skipif("FOURD_SLOW" not in os.environ, reason="it compiles for minutes: set FOURD_SLOW=1")
 
 
 def fourd(*arguments):

@@ -6,6 +6,7 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 import torch
+from helpers import SCAN, slow
 
 from fourd_perception import Perceiver
 from fourd_perception.devices import DeviceError
@@ -17,7 +18,8 @@ from fourd_perception.runtime.cuda import CudaEngine
 from fourd_perception.runtime.device_trial import differences
 from fourd_perception.simulation import street
 
-SCAN = {"backbone": "scan", "sampling": "voxels", "candidates": 1024, "samples": 1024, "anchors": 16, "tokens": 16}
+# Without a GPU, fusing is by Inductor's C++ backend.
+fused_or_not = pytest.mark.parametrize("fused", [False, pytest.param(True, marks=slow)], ids=["unfused", "fused"])
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def device(monkeypatch):
     if torch.cuda.is_available():
         return torch.device("cuda", 0)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def capture(run):
         results = run()
         return lambda: cuda_graph.overwrite(results, run()), results
@@ -44,12 +46,14 @@ def play(perceiver, frames):
 
 
 def scan_model(untrained):
-    return Perceiver(*untrained(**SCAN, input={"voxels": {"max_points": 5000}}), "cpu")
+    config, network = untrained(**SCAN, input={"voxels": {"max_points": 5000}})
+    return Perceiver(config.model_copy(update={"axes": "body", "range_m": (1, 80)}), network, "cpu")
 
 
-def test_a_camera_gets_the_cpus_answers(device, frames, expected):
+@fused_or_not
+def test_a_camera_gets_the_cpus_answers(device, fused, frames, expected):
     perceiver = Perceiver.load("tabletop", "cpu")
-    perceiver._engine = CudaEngine(perceiver.network, device, fused=False)
+    perceiver._engine = CudaEngine(perceiver.network, device, fused)
     for _ in range(2):  # The second time shows that a reset clears the state.
         results = play(perceiver, frames[:4])
         assert max(differences(results, expected[0][:4]).values()) < 0.02
@@ -57,10 +61,11 @@ def test_a_camera_gets_the_cpus_answers(device, frames, expected):
 
 
 @pytest.mark.parametrize("size", [(16, 8), (128, 24), (512, 32)], ids=["under a quarter", "whole", "subsampled"])
-def test_a_scan_gets_the_cpus_answers(device, untrained, size):
+@fused_or_not
+def test_a_scan_gets_the_cpus_answers(device, fused, untrained, size):
     perceiver, scans = scan_model(untrained), list(street.episode(5, 0.3, size=size).frames())
     wanted = play(perceiver, scans)
-    perceiver._engine = CudaEngine(perceiver.network, device, fused=False)
+    perceiver._engine = CudaEngine(perceiver.network, device, fused)
     results = play(perceiver, scans)
     assert max(differences(results, wanted).values()) < 0.02
     np.testing.assert_allclose(results[-1].pose, wanted[-1].pose, atol=0.01)

@@ -167,8 +167,7 @@ def triton_kernels(monkeypatch):
     pytest.importorskip("triton")
     from fourd_perception.ops.kernels import gpu
 
-    monkeypatch.setattr(gpu, "_nearest", MagicMock())
-    monkeypatch.setattr(gpu, "_farthest", MagicMock())
+    monkeypatch.setattr(gpu, "programs", MagicMock(EMPTY=0))
     neighbours.triton_fault.cache_clear()
     yield gpu
     neighbours.triton_fault.cache_clear()
@@ -176,11 +175,12 @@ def triton_kernels(monkeypatch):
 
 def test_the_probe_gives_the_kernel_the_columns_that_it_reads(triton_kernels):
     assert neighbours._cuda_kernels(devices.CPU) is triton_kernels
-    assert triton_kernels._nearest.__getitem__.return_value.call_args.args[2].shape == (1, 32, 4)
+    assert triton_kernels.programs.nearest.__getitem__.return_value.call_args.args[2].shape == (1, 32, 4)
 
 
-def test_without_a_compiler_the_plain_kernels_run(triton_kernels):
-    triton_kernels._nearest.__getitem__.return_value.side_effect = RuntimeError(NO_COMPILER)
+@pytest.mark.parametrize("program", ["nearest", "farthest_points", "fit_planes", "drop_repeats", "nearest_in_blocks"])
+def test_if_any_program_cannot_be_compiled_the_plain_kernels_run(triton_kernels, program):
+    getattr(triton_kernels.programs, program).__getitem__.return_value.side_effect = RuntimeError(NO_COMPILER)
     assert neighbours._cuda_kernels(devices.CPU) is plain
     assert NO_COMPILER in neighbours.triton_fault(devices.CPU)
 
@@ -204,7 +204,7 @@ def test_triton_launches_on_the_gpu_that_holds_the_tensors(triton_kernels, monke
 
     monkeypatch.setattr(torch.cuda, "_exchange_device", exchange)
     monkeypatch.setattr(torch.cuda, "_maybe_exchange_device", exchange)
-    for kernel in (triton_kernels._nearest, triton_kernels._farthest):
+    for kernel in (triton_kernels.programs.nearest, triton_kernels.programs.farthest_points):
         kernel.__getitem__.return_value.side_effect = lambda *_, **__: launched_on.append(current[-1])
     cloud = MagicMock(shape=(1, 32, 3), is_cuda=True, get_device=lambda: 1)
     triton_kernels.nearest(cloud, cloud, 2, None)

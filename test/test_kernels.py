@@ -77,7 +77,7 @@ def test_farthest_points(kernels, size, count):
 
 @pytest.fixture(params=["plain", "gpu"])
 def on_device(request):
-    """The kernels that have no numba twin, and their device."""
+    """The kernels that take tensors, and their device."""
     if request.param == "gpu":
         pytest.importorskip("triton")
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -105,6 +105,17 @@ def test_first_of_each(on_device, kinds):
     keys = np.random.default_rng(0).integers(-kinds // 3, kinds, 1000) << 20
     wanted = [row for row in sorted(np.unique(keys, return_index=True)[1]) if keys[row] >= 0]
     assert module.first_of_each(torch.from_numpy(keys).to(device)).nonzero()[:, 0].tolist() == wanted
+
+
+def test_planes_are_the_cpus(on_device):
+    module, device = on_device
+    points, towards = torch.from_numpy(cloud(0, 200) * np.float32([1, 1, 0.05]) + 30), torch.from_numpy(cloud(1, 150))
+    around = neighbours.nearest(points[:, :150], points, 10)
+    around[:, 0] = 0  # A neighbourhood may be one point, repeated.
+    found = module.fit_planes(points.to(device), around.to(device), towards.to(device))
+    torch.testing.assert_close(
+        found, neighbours.fit_planes(points, around, towards), atol=1e-3, rtol=0, check_device=False
+    )
 
 
 def test_identical_points_give_indices_in_range(kernels):
@@ -156,19 +167,20 @@ COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-from fourd_perception.ops.kernels import gpu
+from fourd_perception.ops.kernels import gpu_programs as programs
 
 search = dict(lanes=256, rows=16)
 for kernel, warps, constants in [
-    (gpu._farthest, 8, dict(size=4096, count=512, block=4096)),
-    (gpu._nearest, 4, dict(size=12288, count=10, planar=False, mask=16383, depth=64, **search)),
-    (gpu._nearest, 4, dict(size=8, count=1, planar=True, mask=4095, depth=1, **search)),
-    (gpu._nearest, 4, dict(size=56, count=3, planar=False, mask=4095, depth=1, lanes=256, rows=4)),
-    (gpu._nearest_in_blocks, 1, dict(count=192, padded=256, size=64, mask=16383, at_once=4)),
-    (gpu._drop_repeats, 4, dict(total=300000, slots=1 << 20, block=128)),
+    (programs.farthest_points, 8, dict(size=4096, count=512, block=4096)),
+    (programs.nearest, 4, dict(size=12288, count=10, planar=False, mask=16383, depth=64, **search)),
+    (programs.nearest, 4, dict(size=8, count=1, planar=True, mask=4095, depth=1, **search)),
+    (programs.nearest, 4, dict(size=56, count=3, planar=False, mask=4095, depth=1, lanes=256, rows=4)),
+    (programs.nearest_in_blocks, 1, dict(count=192, padded=256, size=64, mask=16383, at_once=4)),
+    (programs.fit_planes, 4, dict(count=10, block=128)),
+    (programs.drop_repeats, 4, dict(total=300000, slots=1 << 20, block=128)),
 ]:
-    kinds = dict.fromkeys(["chosen", "found", "rows", "keys", "table"], "*i64") | dict(total="i32", first="*u1")
-    kinds |= dict.fromkeys(constants, "constexpr")
+    kinds = dict.fromkeys(["chosen", "found", "rows", "neighbours", "keys", "table"], "*i64")
+    kinds |= dict(total="i32", size="i32", first="*u1") | dict.fromkeys(constants, "constexpr")
     source = ASTSource(kernel, {name: kinds.get(name, "*fp32") for name in kernel.arg_names}, constants)
     print(len(triton.compile(source, GPUTarget("cuda", 90, 32), dict(num_warps=warps)).asm["cubin"]))
 """
@@ -179,4 +191,4 @@ def test_the_triton_kernels_compile_for_an_h100():
     """The interpreter accepts code that the compiler would not. Compiling needs no GPU."""
     environment = os.environ | {"TRITON_INTERPRET": "0"}
     sizes = subprocess.run([sys.executable, "-c", COMPILE], env=environment, stdout=subprocess.PIPE, check=True).stdout
-    assert [int(size) > 1000 for size in sizes.split()] == [True] * 6
+    assert [int(size) > 1000 for size in sizes.split()] == [True] * 7

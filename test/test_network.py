@@ -129,6 +129,16 @@ def test_the_step_never_reads_a_tensors_values(untrained, variant):
     assert [leaf.shape for leaf in leaves(state)] == [leaf.shape for leaf in leaves(initial)]
 
 
+@pytest.mark.parametrize("variant", [VARIANTS[0], SCAN], ids=str)
+def test_training_never_reads_a_tensors_values(untrained, variant):
+    """Each such read would make the host wait for a GPU."""
+    network = untrained(**variant)[1].train()
+    given = random_frames(3, size=network.settings.samples), State.initial(network, 2)
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode, NoHostData():
+        prediction, _ = predict(network, *map_tensors(mode.from_tensor, given), slice(0, None, 2))
+    assert prediction.points.moving.shape == (3, network.settings.samples)
+
+
 def shifted(tokens, age, anchors, velocity):
     """For a still sensor, and a second between frames."""
     fields = tokens, age, torch.eye(4)[None], torch.zeros(1, 3), anchors, velocity, torch.ones(1)

@@ -33,7 +33,7 @@ CALL = re.compile(
 KINDS = {
     "generated": ("triton",),
     "matrix products": ("mm", "addmm", "bmm"),
-    "searches": ("nearest", "farthest_points", "first_of_each"),
+    "searches": ("nearest", "farthest_points", "fit_planes", "first_of_each"),
 }
 
 

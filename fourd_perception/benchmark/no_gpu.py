@@ -40,9 +40,8 @@ def code_for_h100(module: nn.Module, *example: Any) -> str:
     """
     with fusion.compiler_settings(), _as_if_on_h100():
         graph, _ = fusion.trace(module, *example)
-        inputs = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
         try:
-            compile_fx.compile_fx(graph, inputs, _lower_on_gpu, fusion.OPTIONS | {"fx_graph_cache": False})
+            fusion.compile_graph(graph, inner_compile=_lower_on_gpu)
         except _Generated as generated:
             return generated.args[0]
     raise RuntimeError("Inductor generated no code")
@@ -71,6 +70,6 @@ def _as_if_on_h100() -> Iterator[None]:
         patch.object(CudaInterface, "get_device_properties", lambda *_: H100),
         patch.object(scheduler, "has_triton", lambda: True),
         patch.object(_triton, "triton_hash_with_backend", lambda: "H100"),
-        config.patch(benchmark_harness=False),
+        config.patch(benchmark_harness=False, fx_graph_cache=False),
     ):
         yield

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .dispatch import Array, call_on_host, on_host, with_cpu_kernel
 from .kernels import MAX_POINTS, SMALL_CLOUD, cpu, plain
-from .kernels.operators import SEARCHES, define_operators
+from .kernels.operators import OPERATORS, define_operators
 from .kernels.plain import gather
 
 __all__ = [
@@ -90,7 +90,11 @@ def _require_at_most(limit: int, points: Array) -> None:
 def _run(name: str, first: Any, *others: Any) -> Any:
     if on_host(first):
         return call_on_host(getattr(cpu, name), first, *others)
-    return getattr(torch.ops.fourd if name in SEARCHES else plain, name)(first, *others)
+    if name not in OPERATORS:
+        return getattr(plain, name)(first, *others)
+    # A copy that is made here, and not within the operator, can be fused with what comes before it.
+    arguments = (value.contiguous() if isinstance(value, Tensor) else value for value in (first, *others))
+    return getattr(torch.ops.fourd, name)(*arguments)
 
 
 def kernels_for(values: Tensor) -> ModuleType:
@@ -102,12 +106,16 @@ def kernels_for(values: Tensor) -> ModuleType:
 def triton_fault(device: torch.device) -> str:
     """Why this GPU must make do with the plain kernels; empty if it need not. Raises if it cannot run those either."""
     cloud, patches = torch.zeros(1, 32, 3, device=device), torch.ones(1, 32, 4, device=device)
+    rows, blocks = torch.arange(32, device=device), plain.Blocks.of(cloud[0], patches[0])
     try:
         from .kernels import gpu
 
         gpu.find_writable_folders()
-        gpu.nearest(cloud, cloud, 2, patches)
+        near = gpu.nearest(cloud, cloud, 2, patches)
         gpu.farthest_points(cloud, patches[..., 3], 2)
+        gpu.fit_planes(cloud, near, cloud)
+        gpu.first_of_each(rows)
+        gpu.nearest_in_blocks(cloud[0], rows, blocks, rows.int())
     except torch.cuda.OutOfMemoryError:
         raise  # It may pass, and so must not be remembered.
     except Exception as error:  # Triton fails in many ways: absent, no C compiler, an unsupported GPU.

@@ -31,7 +31,7 @@ class CudaGraph:
         self.replay, self.results = capture(run)
 
 
-@torch.inference_mode()
+@torch.no_grad()  # In inference mode, capture would leave the random generator unfit for the user's own graphs.
 def capture(run: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
     """On the current device. Returns what replays the function, and the tensors that a replay fills."""
     # Kernels compile and libraries allocate on first use, neither of which may happen during capture.

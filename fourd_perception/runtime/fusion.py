@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -25,9 +26,10 @@ SWITCH = "FOURD_FUSE"  # Set to 0 in the environment, it turns fusion off.
 OLDEST_TORCH = "2.8"  # Importing an older Inductor starts a pool of processes.
 OPTIONS = {
     "compile_threads": 1,  # More would be processes that outlive the compilation.
-    "fx_graph_cache": True,
     "triton.cudagraphs": False,  # The engine captures its own.
+    "triton.descriptive_names": False,  # Those grow too long to name the cache's files.
     # Nothing is tuned by timing it. These kernels are too short to gain, and every variant would have to be compiled.
+    "deterministic": True,
     "max_autotune": False,
     "triton.autotune_pointwise": False,
     "dynamic_scale_rblock": False,
@@ -85,14 +87,19 @@ def trace(module: nn.Module, *example: Any) -> tuple[torch.fx.GraphModule, Any]:
         return make_fx(flat, tracing_mode="fake")(*weights.values(), *leaves(example)), results[0]
 
 
-def compile_graph(graph: torch.fx.GraphModule) -> Callable[..., list[Tensor]]:
+def compile_graph(graph: torch.fx.GraphModule, **hooks: Any) -> Callable[..., list[Tensor]]:
     """Inductor's code for a graph from `trace`, from the cache if it is there."""
     from torch._guards import TracingContext, tracing
-    from torch._inductor import compile as inductor
+    from torch._inductor import config
+    from torch._inductor.compile_fx import compile_fx
 
     inputs = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
-    with tracing(TracingContext(inputs[0].fake_mode)):  # Without one, Inductor passes its cache by.
-        return inductor(graph, inputs, dict(OPTIONS))
+    known = {name: OPTIONS[name] for name in OPTIONS.keys() & config.get_config_copy().keys()}
+    with (
+        tracing(TracingContext(inputs[0].fake_mode)),  # Without one, Inductor passes its cache by.
+        patch("torch.fx.interpreter.tqdm", create=True),  # Even a hidden progress bar starts a thread that stays.
+    ):
+        return compile_fx(graph, inputs, config_patches=known, **hooks)  # type: ignore[return-value]
 
 
 @contextlib.contextmanager

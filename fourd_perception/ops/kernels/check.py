@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from .. import neighbours
+from .plain import Blocks
 
 LEAST_AGREEMENT = 0.98  # Rounding may decide a near tie either way.
 
@@ -26,7 +27,7 @@ class Case(NamedTuple):
 
     def agreement(self, device: torch.device) -> float:
         """The share of this device's answers that are the CPU's."""
-        return torch.isclose(self.on(device).run(), self.run(), atol=0.01).float().mean().item()
+        return torch.isclose(self.on(device).run().float(), self.run().float(), atol=0.01).float().mean().item()
 
 
 def kernel_cases() -> dict[str, Case]:
@@ -42,6 +43,8 @@ def kernel_cases() -> dict[str, Case]:
         "farthest points": Case(neighbours.farthest_points, (cloud, weights, 32)),
         "nearest": Case(neighbours.nearest, (queries, cloud, 10)),
         "nearest surface": Case(neighbours.nearest_surface, (queries, cloud, patches)),
+        "nearest in blocks": Case(_in_blocks, (queries[0], cloud[0], patches[0])),
+        "first of each": Case(neighbours.first_of_each, (near.flatten()[:4096],)),
         "fit planes": Case(_normals, (slab, near, torch.ones_like(queries))),
         "gather max": Case(neighbours.gather_max, (cloud, near)),
         "matrix product": Case(torch.bmm, (queries.mT / 500, queries)),
@@ -53,6 +56,13 @@ def check_kernels(device: torch.device) -> None:
     for name, case in kernel_cases().items():
         if (share := case.agreement(device)) < LEAST_AGREEMENT:
             raise ValueError(f"its kernel for {name} gives only {share:.0%} of the CPU's answers")
+
+
+def _in_blocks(queries: Tensor, cloud: Tensor, patches: Tensor) -> Tensor:
+    rows = torch.arange(len(queries), device=queries.device)
+    found = torch.zeros_like(rows, dtype=torch.int32)
+    neighbours.kernels_for(queries).nearest_in_blocks(queries, rows, Blocks.of(cloud, patches), found)
+    return found
 
 
 def _normals(cloud: Tensor, near: Tensor, towards: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ class Blocks(NamedTuple):
         """Of (N, 3) and (N, 4). Copies of the last point fill the last block."""
         size = 32 if len(points) <= SMALL_CLOUD else 64
         places = torch.arange(-(-len(points) // size) * size, device=points.device).clamp_max(len(points) - 1)
-        order = morton_codes(points).argsort()[places]
+        order = morton_codes(points).argsort(stable=True)[places]
         table = torch.cat([points[order].T, patches[order].T, order[None].float()]).view(8, -1, size)
         return Blocks(table, torch.cat([table[:3].amin(2), table[:3].amax(2), table[6:7].amin(2)]))
 
@@ -73,8 +73,9 @@ def morton_codes(points: Tensor) -> Tensor:
 
 def fit_planes(cloud: Tensor, neighbours: Tensor, towards: Tensor) -> tuple[Tensor, Tensor]:
     patch = gather(cloud, neighbours)
+    patch = patch - patch[:, :, :1]  # This is exact, so the mean's rounding is small beside the neighbourhood.
     patch = patch - patch.mean(2, keepdim=True)
-    spread = (patch[..., None] * patch[..., None, :]).sum(2)  # cuBLAS is slow on so many tiny matrices.
+    spread = patch.mT @ patch
     spread = spread / spread.diagonal(0, -2, -1).sum(-1).clamp_min(1e-12)[..., None, None]
     spread = spread + PLANE_THICKNESS * torch.eye(3, device=cloud.device)
     # The adjugate's strongest direction is the spread's weakest. Unlike eigh, this never waits for the GPU.
@@ -99,8 +100,8 @@ def connected_components(links: Tensor) -> Tensor:
     group, targets = torch.arange(len(links), device=links.device), links.T.flatten()
     for _ in range(COMPONENT_ROUNDS):
         ours, theirs = group.repeat(links.shape[1]), group[targets]
-        # Hook the roots both ways, as links need not be mutual, then halve the paths to them.
-        hooked = group.scatter_reduce(0, ours, theirs, "amin").scatter_reduce_(0, theirs, ours, "amin")
+        # Hook the higher root to the lower, whichever way the link runs, then halve the paths to them.
+        hooked = group.scatter_reduce(0, ours.maximum(theirs), ours.minimum(theirs), "amin")
         group = hooked[hooked[group]]
     return group
 
