@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .perceiver import Perceiver, Result, Segment
+    from .perceiver import Perceiver, Result, Segment, Track
 
-__all__ = ["Perceiver", "Result", "Segment"]
+__all__ = ["Perceiver", "Result", "Segment", "Track"]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,19 +7,21 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from .input_config import InputConfig
 from .ops.kernels import MAX_POINTS, SMALL_CLOUD
 from .settings import Settings
+from .types import IDLE
 
 FORMAT_VERSION = 3
 UNLABELLED_COLOUR = "#808080"
 Colour = Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 Levelling = Literal["none", "roll", "full"]
-Sampling = Literal["shape", "change", "voxels"]
+Sampling = Literal["shape", "change", "voxels", "indoor"]
 
 
 class NetworkSettings(Settings):
     """The network's architecture, and how a cloud becomes its input."""
 
     backbone: Literal["p4transformer", "pptr", "ptv2", "scan"] = "p4transformer"
-    sampling: Sampling = "shape"  # `change` for a person in a room; `voxels`, with the backbone `scan`, for a LiDAR
+    # `change` is for one person in a room. With the backbone `scan`: `voxels` for a LiDAR, and `indoor` for a camera.
+    sampling: Sampling = "shape"
     levelling: Levelling = "full"  # `roll` keeps a camera's pitch, for a model that is used to looking down
     candidates: int = Field(default=2048, ge=256, le=MAX_POINTS)  # drawn from the cloud
     samples: int = Field(default=512, ge=32, le=MAX_POINTS)  # chosen among the candidates; the network sees these
@@ -40,14 +42,19 @@ class NetworkSettings(Settings):
         """Whether the backbone reads a pyramid of a whole scan, and not the patches around its anchors."""
         return self.backbone == "scan"
 
+    def axes_for(self, sensor_axes: str) -> str:
+        """The axes that the network works in, for a sensor that has these."""
+        return "body" if self.sampling == "indoor" else sensor_axes
+
     @model_validator(mode="after")
     def _check_counts(self) -> "NetworkSettings":
         if not self.anchors <= self.samples <= self.candidates:
             raise ValueError("anchors may not exceed samples, nor samples candidates")
-        if self.sampling != "voxels" and self.candidates > SMALL_CLOUD:
-            raise ValueError(f"only `sampling: voxels` takes over {SMALL_CLOUD} candidates")
-        if self.sampling == "voxels" and self.samples != self.candidates:
-            raise ValueError("with `sampling: voxels`, samples must equal candidates")
+        by_voxels = self.sampling in ("voxels", "indoor")
+        if not by_voxels and self.candidates > SMALL_CLOUD:
+            raise ValueError(f"only `sampling: voxels` and `indoor` take over {SMALL_CLOUD} candidates")
+        if by_voxels and self.samples != self.candidates:
+            raise ValueError(f"with `sampling: {self.sampling}`, samples must equal candidates")
         if self.has_pyramid and self.samples < 16 * max(self.anchors, 12):
             raise ValueError("the backbone `scan` needs 16 times as many samples as anchors")
         counts, surface = self.input.neighbours, self.input.surface
@@ -67,6 +74,23 @@ class DecoderSettings(Settings):
     idle_after: PositiveFloat | None = None  # seconds in which nothing has moved, after which the action is `idle`
 
 
+class TrackSettings(Settings):
+    """What a model tracks."""
+
+    classes: dict[str, tuple[str, ...]] = Field(min_length=1)  # each kind of track, and its point classes
+    postures: tuple[str, ...] = ()
+    vote_radius_m: PositiveFloat = 0.22  # the bandwidth of the mean shift that clusters the points' votes
+    min_points: PositiveInt = 6  # of the sample, in a detection
+    # A detection this sure and this large is a track at once. Any other must last, with the least confidence.
+    sure_confidence: PositiveFloat = 0.9
+    sure_points: PositiveInt = 50
+    min_confidence: PositiveFloat = 0.75
+    confirm_s: PositiveFloat = 0.3
+    acceleration: PositiveFloat = 1.2  # m/s by which a velocity may be expected to change in a second
+    max_hidden_s: PositiveFloat = 5.0  # for which a track lasts behind something
+    max_missed_s: PositiveFloat = 1.0  # and out of view, or where the sensor sees that nothing is
+
+
 class ModelConfig(Settings):
     """A model's classes, the sensor that it expects, and its settings."""
 
@@ -83,3 +107,26 @@ class ModelConfig(Settings):
     training_data: str
     network: NetworkSettings = NetworkSettings()
     decoder: DecoderSettings = DecoderSettings()
+    tracks: TrackSettings | None = None
+    track_network: NetworkSettings | None = None  # which names each track's action, from that track's own points
+
+    @model_validator(mode="after")
+    def _check_tracks(self) -> "ModelConfig":
+        if not self.tracks:
+            if self.track_network:
+                raise ValueError("track_network needs tracks")
+            return self
+        if unknown := {name for names in self.tracks.classes.values() for name in names} - set(self.point_classes):
+            raise ValueError(f"tracks.classes names {min(unknown)!r}, which is not among the point classes")
+        if not self.network.has_pyramid or self.network.samples != self.network.candidates:
+            raise ValueError("tracks need the backbone `scan`, with samples equal to candidates")
+        if bool(self.track_network) != bool(self.action_classes) or (
+            self.track_network and IDLE not in self.action_classes
+        ):
+            raise ValueError("a model that tracks has a track_network if it has actions, and `idle` is one of those")
+        return self
+
+    def of_track_network(self) -> "ModelConfig":
+        """The track network as a model of its own. Its input is a `frontend.crops.Crop`."""
+        own = {"network": self.track_network, "tracks": None, "track_network": None}
+        return self.model_copy(update=own | {"axes": "body", "forward_view": False})

@@ -22,10 +22,11 @@ from .runtime.cuda import CudaEngine
 from .runtime.device_trial import Trial, Verdict
 from .runtime.engine import CpuEngine, Engine, StepOutput
 from .runtime.named_tensors import GraphNetwork, RunGraph
+from .runtime.tracks import TrackBackEnd
 from .runtime.warm_up import warm_up_frames
 from .system.allocator import keep_freed_memory
-from .tracking.segments import SegmentDecoder
-from .types import IDLE, Frame, Segment
+from .tracking.actions import ActionStream, surely_idle
+from .types import BACKGROUND, IDLE, Frame, Segment, Track
 
 LOST = "odometry is lost, so nothing is called moving and no action begins; give poses, or fixed_sensor"
 log = logging.getLogger(__name__)
@@ -51,9 +52,9 @@ class Perceiver:
         self._engine: Engine = self._cpu_engine
         self._second_core = SecondCore()
         self._verdict, self._may_fall_back = Verdict(use_gpu=False, note=""), False
-        self._decoder = SegmentDecoder(self.action_classes, description.decoder, description.rate_hz)
+        self._tracking = TrackBackEnd(network) if description.tracks else None
+        self._scene_action = ActionStream(description)
         self._finished: list[Segment] = []
-        self._action: str | None = None
         # Compile and allocate now, so that the first real frame is as quick as the rest.
         if wanted == CPU:
             list(self._warm_up(self._cpu_engine))
@@ -124,15 +125,22 @@ class Perceiver:
             self.end_stream("the state was no longer finite")
             raise ValueError("the model's state was no longer finite, so the memory has been cleared")
 
-        # Name the action, and decode the segments.
-        sensor, scores = seen.sensor, None
-        if self.action_classes:
-            moving_share = np.count_nonzero(per_sample.moving) / len(output.sampled)
-            scores = self._name_action(onset_and_actions.astype(float), moving_share, cloud.frame.stamp_ns, sensor.lost)
+        # Follow the tracks, name the actions, and decode their segments.
+        sensor, stamp_ns, tracks = seen.sensor, cloud.frame.stamp_ns, list[Track]()
+        if self._tracking:
+            tracks, per_sample.track_ids[:-1], segments = self._tracking.update(seen, output, stamp_ns)
+            _clear_untracked(per_sample, self.point_classes)
+            action, scores = _nearest_action(tracks, self.action_classes)
+            self._keep(segments)
+        else:
+            if self.action_classes:
+                moving_share = np.count_nonzero(per_sample.moving) / len(output.sampled)
+                self._keep(self._scene_action.push(onset_and_actions, moving_share, stamp_ns, sensor.lost))
+            action, scores = self._scene_action.action, self._scene_action.scores
         warnings = tuple(text for text in (cloud.warning, LOST if sensor.lost else "") if text)
         return Result(
-            sensor.pose, self._action, scores, self.finished(), self.stream_id, per_sample, output.nearest_sample,
-            warnings=warnings, lost=sensor.lost, pose_covariance=sensor.covariance,
+            sensor.pose, action, scores, self.finished(), self.stream_id, per_sample, output.nearest_sample,
+            warnings=warnings, lost=sensor.lost, pose_covariance=sensor.covariance, tracks=tracks,
         )  # fmt: skip
 
     def _run_engine(self, seen: Observation, count: int, begins: bool) -> StepOutput:
@@ -144,17 +152,6 @@ class Perceiver:
             if self.device == CPU:
                 raise
             raise DeviceError(f"{self.device} failed: {cause_of(error)}") from error
-
-    def _name_action(self, onset_and_actions: np.ndarray, moving_share: float, stamp_ns: int, lost: bool) -> np.ndarray:
-        """Name the action now, and keep the segments that can no longer change. Returns the scores."""
-        onset, scores = onset_and_actions[0], onset_and_actions[1:]
-        if lost and self._action:  # An action may go on or end, but what seems to begin may be the sensor's motion.
-            scores = (scores + 1e-9) * [name in (self._action, IDLE) for name in self.action_classes]
-            scores, onset = scores / scores.sum(), 0.0
-        scores = self._decoder.unless_still(scores, moving_share, stamp_ns)
-        self._action = self.action_classes[scores.argmax()]
-        self._keep(self._decoder.push(scores, onset, stamp_ns))
-        return scores.astype(np.float32)
 
     def flush(self) -> list[Segment]:
         """End the stream, and return the segments not yet reported. The next frame begins a new one."""
@@ -170,8 +167,8 @@ class Perceiver:
     def end_stream(self, cause: str) -> None:
         """Close the open segment and clear the memory. `cause` becomes `last_break`."""
         if self._front_end.stream is not None:
-            self._keep(self._decoder.flush())
-            self.stream_id, self.last_break, self._action = self.stream_id + 1, cause, None
+            self._keep((self._tracking or self._scene_action).flush())
+            self.stream_id, self.last_break = self.stream_id + 1, cause
             self._front_end.end_stream()
 
     def finished(self) -> list[Segment]:
@@ -257,3 +254,19 @@ def _per_sample(output: StepOutput, seen: Observation) -> PerSample:
     table.moving[:-1] = (answers.moving.numpy() > 0) & ~seen.held.take(output.sampled.numpy())
     table.velocity[:-1] = (answers.velocity.numpy() * table.moving[:-1, None]) @ seen.rotation
     return table
+
+
+def _clear_untracked(table: PerSample, classes: list[str]) -> None:
+    """If a model's only other class is `background`, a point that belongs to no track is that."""
+    if BACKGROUND in classes:
+        background = classes.index(BACKGROUND)
+        stray = np.flatnonzero((table.track_ids[:-1] == 0) & (table.labels[:-1] != background))
+        table.labels[stray], table.confidence[stray] = background, 0.5
+
+
+def _nearest_action(tracks: list[Track], classes: list[str]) -> tuple[str | None, np.ndarray | None]:
+    """That of the nearest track that is not idle, with its scores."""
+    if not classes:
+        return None, None
+    nearest = min(tracks, key=lambda track: (track.action == IDLE, track.position @ track.position), default=None)
+    return (nearest.action, nearest.action_scores) if nearest else (IDLE, surely_idle(classes))

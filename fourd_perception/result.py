@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .types import IDLE, Segment
+from .types import IDLE, Segment, Track
 
 
 class PerSample(NamedTuple):
@@ -18,12 +18,13 @@ class PerSample(NamedTuple):
     confidence: np.ndarray  # (S + 1,) float32
     moving: np.ndarray  # (S + 1,) bool
     velocity: np.ndarray  # (S + 1, 3) float32
+    track_ids: np.ndarray  # (S + 1,) int32
 
     @staticmethod
     def zeros(samples: int) -> "PerSample":
         rows = samples + 1
         labels, confidence = np.zeros(rows, np.int32), np.zeros(rows, np.float32)
-        return PerSample(labels, confidence, np.zeros(rows, bool), np.zeros((rows, 3), np.float32))
+        return PerSample(labels, confidence, np.zeros(rows, bool), np.zeros((rows, 3), np.float32), labels.copy())
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Result:
     lost: bool = False  # Odometry could not tell the sensor's motion, so nothing is called moving.
     # (6, 6) of `pose`, in its frame's axes: metres, then radians. Zero for a pose that was given.
     pose_covariance: np.ndarray = field(default_factory=lambda: np.zeros((6, 6)))
+    tracks: list[Track] = field(default_factory=list)  # in the order of their ids
 
     @cached_property
     def nearest_sample(self) -> np.ndarray:
@@ -72,6 +74,11 @@ class Result:
     def velocity(self) -> np.ndarray:
         """(N, 3) m/s in the sensor's axes, without the sensor's own motion; zero where not `moving`."""
         return self._per_point(self.per_sample.velocity)
+
+    @cached_property
+    def track_ids(self) -> np.ndarray:
+        """The id of the track that each point belongs to, or 0."""
+        return self._per_point(self.per_sample.track_ids)
 
     def _per_point(self, values: np.ndarray) -> np.ndarray:
         return values.take(self.nearest_sample, 0)

@@ -1,6 +1,6 @@
-"""The types that every layer shares: a frame, a recording of them, and an action segment."""
+"""The types that every layer shares: a frame, a recording of them, an action segment and a track."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,27 @@ from .ops.box import Box
 
 # Class names with a fixed meaning.
 IDLE = "idle"
+OTHER = "other"  # movement that a model has no name for
+NO_SEGMENT = IDLE, OTHER
 UNLABELLED = "unlabelled"
+BACKGROUND = "background"
+
+
+@dataclass(frozen=True)
+class TrueTrack:
+    """What is known of one person or vehicle in one frame, seen or not. Vectors are in the sensor's frame."""
+
+    id: int  # from 1, and the same through the recording
+    label: str
+    position: np.ndarray  # (3,) the centre of the upright box around all of it, hidden parts too
+    size: np.ndarray  # (3,) along the heading, across it, and up
+    heading: np.ndarray  # (3,) level and of unit length
+    velocity: np.ndarray  # (3,) m/s without the sensor's motion
+    points: int  # how many of the frame's are its own
+    visible_share: float = 1.0  # of those that it would have with no occlusion, no holes and no edge to the view
+    posture: str | None = None  # None where unknown
+    action: str | None = None
+    onset: bool = False
 
 
 @dataclass
@@ -32,6 +52,8 @@ class Frame:
     height: int = 1  # rows, if the cloud is organised
     fault: str = ""  # why the message could not be read
     onset: bool = False  # a labelled event begins here, which tells two of one action in a row apart
+    tracks: Sequence[TrueTrack] = ()
+    track_ids: np.ndarray | None = None  # (N,) the id of each point's track, or 0; None where tracks are unknown
 
 
 @dataclass
@@ -55,3 +77,21 @@ class Segment:
     confidence: float
     interrupted: bool = False  # cut short by a reset or the stream's end
     stream_id: int = field(default=0, compare=False)
+    track_id: int = 0  # whose action it is; 0 from a model that names one action for the whole scene
+
+
+@dataclass(frozen=True)
+class Track:
+    """A person or a vehicle that is being followed. Vectors are in the sensor's frame."""
+
+    id: int  # from 1, and never reused within a stream
+    label: str
+    confidence: float
+    position: np.ndarray  # (3,) metres: the centre of an upright box around all of it, hidden parts too
+    size: np.ndarray  # (3,) metres along the box's axes: its heading, across that, and up
+    orientation: np.ndarray  # (4,) of those axes, as a quaternion x, y, z, w
+    velocity: np.ndarray  # (3,) m/s, without the sensor's own motion
+    visible: bool  # False while it is hidden, and only predicted
+    posture: str | None = None  # None from a model without postures
+    action: str | None = None  # the best guess now; None from a model without actions
+    action_scores: np.ndarray | None = None  # probabilities, in the order of `action_classes`

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..config import ModelConfig
 from ..types import Recording
-from . import hoi4d, msr, rooms, semantickitti, streets, tabletop
+from . import hoi4d, indoor, msr, rooms, semantickitti, streets, tabletop
 from .dataset import Dataset
 from .revision import with_revision
 from .settings import DataSettings
@@ -13,7 +13,7 @@ from .settings import DataSettings
 Split = Literal["train", "test"]
 # Each module has `open_split`. A published one also has `holds_data`, and `LAYOUT` for error messages.
 PUBLISHED = {"msr_action3d": msr, "semantickitti": semantickitti, "hoi4d": hoi4d}
-SIMULATED = {"tabletop_simulator": tabletop, "streets": streets}
+SIMULATED = {"tabletop_simulator": tabletop, "streets": streets, "indoor": indoor}
 
 
 def open_dataset(settings: DataSettings, folder: Path | None, split: Split = "train") -> Dataset:

@@ -19,16 +19,23 @@ from ..frontend.front_end import Accepted, FrontEnd, Sensing
 from ..frontend.samplers import sampler_for
 from ..frontend.suitability import UnsuitedError
 from ..system.files import atomically
-from ..types import Frame, Recording
+from ..types import Recording
 from . import Dataset
 from .pseudo_labels import with_pseudo_labels
-from .records import IGNORE, frame_dtype
+from .records import IGNORE, copy_boxes, copy_point_truth, frame_dtype
 from .thumbnails import Imager, project
+from .track_records import track_records
 
 PIECE = 256  # frames read at once
 
 
+class NoFramesError(ValueError):
+    """A recording has nothing to train on."""
+
+
 class Preparer:
+    """Turns a data set's recordings into records, through the same front end as the live step."""
+
     def __init__(
         self,
         dataset: Dataset,
@@ -51,8 +58,13 @@ class Preparer:
         jobs = [(recording, folder / f"{recording.name}.npy") for recording in self.dataset.recordings[share]]
         missing = [(recording, path) for recording, path in jobs if not path.exists()]
         for recording, path in tqdm(missing, "Preparing", unit="recording", disable=not missing, mininterval=1):
-            _save(self._records(recording), path)
-        return [path for _, path in jobs]
+            try:
+                _save(self._records(recording), path)
+            except NoFramesError:
+                if not recording.synthetic:
+                    raise
+                path.touch()  # A simulated camera may face a wall, or see nobody.
+        return [path for _, path in jobs if path.stat().st_size]
 
     def prepare(self, recording: Recording) -> np.ndarray:
         """A (views, frames) record array."""
@@ -60,6 +72,9 @@ class Preparer:
 
     def _records(self, recording: Recording) -> Iterator[np.ndarray]:
         """(views,) for each frame."""
+        if self.dataset.per_track:
+            yield from track_records(recording, self.dataset, self.network, _generator_for(recording))
+            return
         records, first_s = itertools.islice(self._observe(recording), recording.lead_in, None), None
         for views in with_pseudo_labels(records, self.dataset) if self.dataset.base else records:
             first_s = views["time"][0] if first_s is None else first_s
@@ -68,7 +83,7 @@ class Preparer:
 
     @torch.inference_mode()
     def _observe(self, recording: Recording) -> Iterator[np.ndarray]:
-        dataset, rng = self.dataset, np.random.default_rng(zlib.crc32(recording.name.encode()))
+        dataset, rng = self.dataset, _generator_for(recording)
         front = FrontEnd(self.network, Sensing(dataset.axes, self.range_m, dataset.forward_view), dataset.sensor_axes)
         sampler, samples = sampler_for(self.network), self.network.samples
         # The first view is the frame as it is. Each other one stands for a noisier, coarser sensor.
@@ -79,9 +94,9 @@ class Preparer:
             began_s = last_s + 1 if cloud.new_stream else began_s
             frame, seen = cloud.frame, front.observe(cloud)
             points, rows = seen.valid
-            views = np.zeros(len(sensors), frame_dtype(samples, self.image_size))
+            views = np.zeros(len(sensors), frame_dtype(samples, self.image_size, dataset.teaches_tracks))
             if self.image_size:
-                imager = imager or Imager(points, dataset.axes, self.image_size)
+                imager = imager or Imager(points, cloud.mount.model_axes, self.image_size)
                 views["image"], camera = imager.capture(frame, points, seen.rotation)
             for view, (noise, density) in zip(views, sensors, strict=True):
                 degraded, kept = _degraded(points, noise, max(density, samples / len(points)), rng)
@@ -89,7 +104,9 @@ class Preparer:
                 sample = sampler.sample(torch.from_numpy(candidates.points[None]))
                 chosen = kept[candidates.rows[sample.indices[0].numpy()]]
                 view["surface"] = sample.surface[0].numpy()
-                _copy_truth(frame, rows[chosen], seen.rotation, view)
+                copy_point_truth(frame, rows[chosen], seen.rotation, view)
+                if dataset.teaches_tracks:
+                    copy_boxes(frame, rows[chosen], seen.rotation, dataset.postures, view)
                 if self.image_size:
                     view["pixel"] = project(points[chosen], camera)
             views["pose"], views["chain"], views["onset"] = seen.pose, seen.chain, frame.onset
@@ -111,7 +128,7 @@ class Preparer:
             yield cloud
         if front.stream is None:
             cause = max(faults, key=faults.__getitem__, default="")
-            raise ValueError(f"{recording.name} has no frame that can be used: {cause}")
+            raise NoFramesError(f"{recording.name} has no frame that can be used: {cause}")
 
 
 def open_clip(path: Path) -> np.ndarray:
@@ -124,11 +141,18 @@ def pieces_of(path: Path) -> Iterator[np.ndarray]:
     return (open_clip(path)[0, start : start + PIECE] for start in range(0, open_clip(path).shape[1], PIECE))
 
 
+def _generator_for(recording: Recording) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(recording.name.encode()))
+
+
 def _save(records: Iterator[np.ndarray], path: Path) -> None:
     """A frame at a time, as a recording may be larger than memory."""
     with tempfile.TemporaryFile(dir=path.parent) as body, atomically(path) as partial:
+        views = None
         for views in records:
             body.write(views.tobytes())
+        if views is None:
+            raise NoFramesError(f"nobody is in view in {path.stem}")
         header = {"descr": np.lib.format.dtype_to_descr(views.dtype), "fortran_order": False}
         with partial.open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header | {"shape": (body.tell() // views.nbytes, len(views))})
@@ -141,10 +165,3 @@ def _degraded(points: np.ndarray, noise: float, density: float, rng: np.random.G
         return points, np.arange(len(points))
     kept = np.flatnonzero(rng.random(len(points)) < density)
     return points[kept] * (1 + noise * rng.standard_normal((len(kept), 1), np.float32)), kept
-
-
-def _copy_truth(frame: Frame, rows: np.ndarray, rotation: np.ndarray, record: np.void) -> None:
-    record["label"] = 0 if frame.labels is None else frame.labels[rows]
-    record["velocity"] = np.nan if frame.velocity is None else frame.velocity[rows] @ rotation.T
-    known = record["label"] > 0 if frame.labels is not None else True
-    record["moving"] = IGNORE if frame.moving is None else np.where(known, frame.moving[rows], IGNORE)

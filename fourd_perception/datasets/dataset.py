@@ -29,7 +29,15 @@ class Dataset:
     posed: bool = False  # its poses are given to the step, in training and evaluation alike
     merges_repeats: bool = False  # Its benchmark counts two of one action in a row as one segment.
     moving_speed: float = 0.3  # m/s above which a point counts as moving
+    track_classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in `TrackSettings`
+    postures: tuple[str, ...] = ()
+    per_track: bool = False  # Training takes each track's own points and action, and not whole frames.
     origin: str = ""  # `source` without its revision: a run can be resumed on data of the same origin
+
+    @property
+    def teaches_tracks(self) -> bool:
+        """Whether a network that trains on it learns to find its objects."""
+        return bool(self.track_classes) and not self.per_track
 
     @property
     def from_camera(self) -> bool:

@@ -85,7 +85,7 @@ class FrontEnd:
 
     def reset(self) -> None:
         self.stream: Stream | None = None
-        self.mount = Mount(self.sensing.axes if self._axes == "auto" else self._axes, self.sensing.axes)
+        self.mount = self._new_mount(self.sensing.axes if self._axes == "auto" else self._axes)
         self._sampler = sampler_for(self.settings)
         self.body, self._frame_id = RobotBody(self._sampler.body_reach), ""
 
@@ -95,9 +95,10 @@ class FrontEnd:
     def accept(self, frame: Frame) -> Accepted:
         """Check a frame against the model and the stream. Raises ValueError if it cannot be used."""
         frame = checked_frame(frame)
-        sparse = (
-            suitability.sparse_returns(frame.points) if frame.first_sensor_points is None else frame.first_sensor_points
-        )
+        merged = frame.first_sensor_points is not None
+        sparse = frame.first_sensor_points
+        if sparse is None:
+            sparse = suitability.sparse_returns(frame.points)
         mismatch, new_stream = suitability.wrong_scale(sparse, *self.sensing.range_m), self._break_before(frame)
         lone = suitability.is_lone_body(sparse)
         mount = self._mount_for(frame, sparse, fresh=self.stream is None or bool(new_stream), lone=lone)
@@ -109,9 +110,7 @@ class FrontEnd:
             raise
         if self.sensing.forward_view:
             mismatch = mismatch or suitability.wrong_view(sparse, mount.axes)
-            if (
-                frame.first_sensor_points is not None and not mismatch
-            ):  # What another sensor sees to the sides and behind is left out.
+            if merged and not mismatch:  # What another sensor sees to the sides and behind is left out.
                 valid = _keep(valid, suitability.in_view(valid.points @ mount.to_model, mount.axes))
         if box := frame.body_box or self.body_box:
             from_model = box.from_sensor @ homogeneous(mount.to_model.T)
@@ -186,12 +185,15 @@ class FrontEnd:
             return f"the frame changed from {self._frame_id!r} to {frame.header.frame_id!r}"
         return self.stream.break_before(frame.stamp_ns, self.mount.pose_of_body(frame.pose))
 
+    def _new_mount(self, axes: str) -> Mount:
+        return Mount(axes, self.settings.axes_for(self.sensing.axes), is_camera=self.sensing.axes == "optical")
+
     def _mount_for(self, frame: Frame, sparse: np.ndarray, fresh: bool, lone: bool) -> Mount:
         """Automatic axes are settled by each stream's first cloud. Up is given, or else found from the floor."""
         mount = self.mount
         if fresh:
             automatic = self._axes == "auto" and len(sparse) > 0
-            mount = Mount(suitability.guess_axes(sparse) if automatic else mount.axes, self.sensing.axes)
+            mount = self._new_mount(suitability.guess_axes(sparse) if automatic else mount.axes)
         time = 0.0 if fresh or not self.stream else self.stream.seconds(frame.stamp_ns)
         levelling, far = self.settings.levelling, self.sensing.range_m[1]
         use_floor = levelling != "none" and not lone

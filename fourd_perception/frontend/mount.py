@@ -30,6 +30,7 @@ class Mount:
 
     axes: str  # the cloud's own
     model_axes: str
+    is_camera: bool
     body_up: np.ndarray = field(default_factory=lambda: UP)  # against gravity, in body axes
     source: str = "assumed"  # where up comes from: given, floor, or assumed if the sensor is taken to be upright
     askew: bool = False  # Up is not known, and the scene does not look upright.
@@ -105,28 +106,24 @@ class Mount:
 
     def levelled(self, settings: NetworkSettings) -> "Mount":
         """With a new levelling rotation, if the last one leaves more tilt than the model is used to."""
-        tilts = np.radians(settings.input.camera_tilt_deg if self._is_camera else settings.input.lidar_tilt_deg)
+        tilts = np.radians(settings.input.camera_tilt_deg if self.is_camera else settings.input.lidar_tilt_deg)
         level = level_rotation(self.body_up, settings.levelling, self.level, tilts)
         return self if level is self.level else replace(self, level=level)
-
-    @property
-    def _is_camera(self) -> bool:
-        return self.model_axes == "optical"
 
     def _find_floor(self, points: np.ndarray, far: float, expected: list[np.ndarray]) -> Floor:
         sparse = subsample(points, 4 * FLOOR_POINTS)
         sparse = sparse[returns(sparse)] @ self.to_body.T
         sparse = subsample(sparse[np.linalg.norm(sparse, axis=1) < far], FLOOR_POINTS)
-        return find_floor(sparse, expected, FORWARD if self._is_camera else None)
+        return find_floor(sparse, expected, FORWARD if self.is_camera else None)
 
     def _expected_ups(self, pose: np.ndarray | None, levelling: Levelling) -> list[np.ndarray]:
         if self.source != "assumed":
             return [self.body_up]
-        pitches = USUAL_PITCHES[levelling] if self._is_camera else [0.0]
+        pitches = USUAL_PITCHES[levelling] if self.is_camera else [0.0]
         expected = [np.array([-np.sin(pitch), 0, np.cos(pitch)]) for pitch in pitches]
         # Most fixed frames have z up, but for those that are a sensor's first pose.
         if pose is not None and not np.allclose(pose[:3, :3], np.eye(3), atol=0.1):
             hint = self.to_body @ pose[2, :3]
-            if not self._is_camera or abs(hint[0]) < 0.9:
+            if not self.is_camera or abs(hint[0]) < 0.9:
                 expected.append(hint)
         return expected

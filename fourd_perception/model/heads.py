@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..config import NetworkSettings
+from ..config import ModelConfig
 from ..frontend.patches import Patches
 from ..ops.neighbours import gather
 from .blocks import Linear, channels_last, coordinates_first, max_pool, mlp, squash
@@ -21,6 +21,7 @@ class PointOutputs(NamedTuple):
     moving: Tensor  # (F, S) logit
     velocity: Tensor  # (F, S, 3) m/s
     features: Tensor  # (F, S, C) for the teacher
+    votes: Tensor | None = None  # (F, S, C) packed `Votes`, from a model that tracks
 
 
 def encode_velocity(velocity: Tensor) -> Tensor:
@@ -45,8 +46,9 @@ class ActionHead(nn.Module):
 class PointHead(nn.Module):
     """Each point reads its nearest tokens and its nearest points, and where they lie from it."""
 
-    def __init__(self, settings: NetworkSettings, classes: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
+        settings, classes = config.network, len(config.point_classes) - 1
         self.radius, self.width = settings.radius, POINT_WIDTH
         self.token = nn.Sequential(nn.LayerNorm(settings.width), nn.Linear(settings.width, POINT_WIDTH))
         self.token_offset = nn.Linear(10, POINT_WIDTH)

@@ -20,7 +20,7 @@ class NetworkState(NamedTuple):
 
     token_cache: Tensor | None
     scene: Scene
-    timeline: TimelineState
+    timeline: TimelineState | None
 
 
 class Prediction(NamedTuple):
@@ -35,16 +35,20 @@ class Prediction(NamedTuple):
 class Network(nn.Module):
     """Training gives it many frames of many streams, and the live step one frame of one."""
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, answers_points: bool = True) -> None:
+        """Unless it `answers_points`, its point head serves only as extra supervision in training."""
         super().__init__()
+        self.answers_points = answers_points
         self.config, self.settings = config, config.network
         self.keeps_scene = True  # Evaluation turns it off, to measure how much a model leans on its scene memory.
         self.backbone = BACKBONES[self.settings.backbone](self.settings)
         self.token_window = TokenCache(self.settings, self.backbone.cached_tokens)
         self.memory = SceneMemory(self.settings)
-        self.timeline = Timeline(self.settings.width, self.settings.traces)
-        self.action_head = ActionHead(FRAME_WIDTH, len(config.action_classes))
-        self.point_head = self.backbone.Head(self.settings, len(config.point_classes) - 1)
+        if not config.tracks:  # A model that tracks has no action for the scene as a whole.
+            self.timeline = Timeline(self.settings.width, self.settings.traces)
+            self.action_head = ActionHead(FRAME_WIDTH, len(config.action_classes))
+        self.point_head = self.backbone.Head(config)
+        self.track_network = Network(config.of_track_network(), answers_points=False) if config.track_network else None
 
     @property
     def device(self) -> torch.device:
@@ -55,7 +59,7 @@ class Network(nn.Module):
         return NetworkState(
             self.token_window.empty(batch, self.device),
             Scene.empty(batch, self.settings.tokens, self.device),
-            TimelineState.empty(batch, self.settings, self.device),
+            None if self.config.tracks else TimelineState.empty(batch, self.settings, self.device),
         )
 
     def forward(
@@ -68,7 +72,8 @@ class Network(nn.Module):
             tokens, cache = self.token_window(tokens, cache, inputs.cache_elapsed)
         features, scene = self.memory(scene, tokens, inputs)
 
-        if self.config.action_classes or self.training:  # In training the teacher may read the frames' features.
+        # In training the teacher may read the frames' features, even of a model with no actions.
+        if timeline is not None and (self.config.action_classes or self.training):
             frames, timeline = self.timeline(features, timeline, window)
             action, onset = self.action_head(frames.summary)
         else:

@@ -13,8 +13,8 @@ from .kernels.operators import OPERATORS, define_operators
 from .kernels.plain import gather
 
 __all__ = [
-    "cell_means", "connected_components", "farthest_points", "first_of_each", "fit_planes", "gather", "gather_max",
-    "group_sums", "kernels_for", "known_count", "nearest", "nearest_surface", "triton_fault",
+    "cell_means", "cell_sums", "connected_components", "farthest_points", "first_of_each", "fit_planes", "gather",
+    "gather_max", "group_sums", "kernels_for", "known_count", "nearest", "nearest_surface", "triton_fault",
 ]  # fmt: skip
 
 
@@ -67,9 +67,13 @@ def first_of_each(keys: Tensor) -> Tensor:
 
 def cell_means(values: Tensor, cell: Tensor, cells: int) -> Tensor:
     """(F, N, C), (F, N) -> (F, cells, C): the mean over each cell's members, or zero if it has none."""
-    rows, ones = cell[..., None], torch.ones_like(values[..., :1])
-    sums = values.new_zeros(values.shape[0], cells, values.shape[2]).scatter_add_(1, rows.expand_as(values), values)
-    return sums / torch.zeros_like(sums[..., :1]).scatter_add_(1, rows, ones).clamp_min(1)
+    return cell_sums(values, cell, cells) / cell_sums(torch.ones_like(values[..., :1]), cell, cells).clamp_min(1)
+
+
+def cell_sums(values: Tensor, cell: Tensor, cells: int) -> Tensor:
+    """As `cell_means`, but the sums."""
+    sums = values.new_zeros(values.shape[0], cells, values.shape[2])
+    return sums.scatter_add_(1, cell[..., None].expand_as(values), values)
 
 
 def group_sums(values: Tensor, group: Tensor) -> Tensor:

@@ -99,7 +99,8 @@ def _cached_graph(network: Network) -> tuple[bytes, list[str]]:
 
 
 def _architecture_key(network: Network) -> str:
-    classes = len(network.config.point_classes), len(network.config.action_classes)
+    config = network.config
+    classes = list(config.point_classes), len(config.action_classes), config.tracks, network.answers_points
     digest = hashlib.sha256(f"{torch.__version__} {classes} {network.settings.model_dump_json()}".encode())
     for pattern in DEFINITION:
         for source in sorted(PACKAGE.glob(pattern)):

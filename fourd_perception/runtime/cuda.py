@@ -10,7 +10,7 @@ from ..frontend.front_end import Observation
 from ..frontend.samplers import Sample, Sampler, sampler_for
 from ..model.network import Network
 from ..ops.kernels.plain import Blocks
-from ..ops.trees import map_tensors
+from ..ops.trees import leaves, map_tensors
 from .cuda_graph import CudaGraph, overwrite
 from .cuda_scan import CudaScanSampler, ScanGraph, Uploads
 from .engine import Engine, StepOutput, step_input
@@ -31,6 +31,8 @@ class Step(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network, self.sampler = network, sampler_for(network.settings)
+        answers = Answers.layout(network.config)
+        self._layout = answers.label, answers  # The sampled rows have the shape and type of the labels.
 
     def example(self, device: torch.device) -> tuple[StepInput, State]:
         """Sound arguments, for warming up and tracing."""
@@ -39,14 +41,14 @@ class Step(nn.Module):
 
     def forward(self, given: StepInput, state: State) -> tuple[Tensor, Blocks, State]:
         sample, answers, state = advance(self.network, self.sampler, given, state)
-        packed = torch.cat([field.flatten().float() for field in (sample.indices, *answers)])
+        packed = torch.cat([field.flatten().float() for field in leaves((sample.indices, answers))])
         return packed, search_blocks(sample), state
 
     def unpack(self, packed: Tensor) -> tuple[Answers, Tensor]:
         """The answers, and which candidates they are for."""
-        size = self.network.settings.samples
-        sampled, label, confidence, moving, velocity, scores = packed.tensor_split([n * size for n in (1, 2, 3, 4, 7)])
-        return Answers(label.long(), confidence, moving, velocity.view(size, 3), scores), sampled.long()
+        parts = iter(packed.split([field.numel() for field in leaves(self._layout)]))
+        sampled, answers = map_tensors(lambda field: next(parts).view(field.shape).to(field.dtype), self._layout)
+        return answers, sampled
 
 
 class CudaEngine(Engine):

@@ -61,7 +61,7 @@ class CpuEngine(Engine):
 
     def __init__(self, network: Network) -> None:
         super().__init__(network.to(CPU), CPU)
-        self.run_network = _quickest_on_cpu(self.network)
+        self.run_network = quickest_on_cpu(self.network)
         self.reset()
 
     @torch.inference_mode()
@@ -78,11 +78,11 @@ class CpuEngine(Engine):
 
 def step_input(seen: Observation) -> StepInput:
     """On the host."""
-    fields = seen.candidates.points[None], seen.pose[None, None], np.full((1, 1), seen.time, np.float64)
-    return StepInput(*map(torch.from_numpy, (*fields, np.full((1, 1), seen.chain, np.int32))))
+    return StepInput.on_host(seen.candidates.points, seen.pose, seen.time, seen.chain)
 
 
-def _quickest_on_cpu(network: Network) -> RunNetwork:
+def quickest_on_cpu(network: Network) -> RunNetwork:
+    """The live network, in whichever runtime suits it."""
     # A scan's time goes to maxima over neighbours, for which our kernel makes no copies and ONNX's operators do.
     if network.settings.has_pyramid:
         return LiveNetwork(network)

@@ -18,9 +18,9 @@ def input_names(inputs: NetworkInput, state: NetworkState) -> list[str]:
     return [*leaf_names(inputs, "input"), *leaf_names(state, "state")]
 
 
-def output_names(state: NetworkState) -> list[str]:
+def output_names(answers: Answers, state: NetworkState) -> list[str]:
     """The output `next.X` is the next frame's input `state.X`."""
-    return [*Answers._fields, *leaf_names(state, "next")]
+    return [*(name for name, field in answers._asdict().items() if field is not None), *leaf_names(state, "next")]
 
 
 class GraphNetwork:
@@ -31,7 +31,7 @@ class GraphNetwork:
         self._names: tuple[list[str], list[str]] | None = None
 
     def __call__(self, inputs: NetworkInput, state: NetworkState) -> tuple[Answers, NetworkState]:
-        given, wanted = self._names = self._names or (input_names(inputs, state), output_names(state))
+        given, next_state = self._names = self._names or (input_names(inputs, state), [*leaf_names(state, "next")])
         outputs = self._run({name: leaf.numpy() for name, leaf in zip(given, leaves((inputs, state)), strict=True)})
-        tensors = (torch.from_numpy(outputs[name]) for name in wanted)
-        return Answers(*(next(tensors) for _ in Answers._fields)), with_leaves(state, tensors)
+        answers = Answers(**{name: torch.from_numpy(outputs[name]) for name in Answers._fields if name in outputs})
+        return answers, with_leaves(state, (torch.from_numpy(outputs[name]) for name in next_state))

@@ -43,7 +43,7 @@ def trace_graph(network: Network) -> onnx.ModelProto:
             do_constant_folding=False,
             opset_version=OPSET,
             input_names=input_names(*example),
-            output_names=output_names(state.network),
+            output_names=output_names(*LiveNetwork(network)(*example)),
             **({"dynamo": False} if torch.__version__ >= "2.5" else {}),  # type: ignore[arg-type]
         )
     return onnx.load_from_string(serialised.getvalue())

@@ -14,7 +14,7 @@ from collections import deque
 import numpy as np
 
 from ..config import DecoderSettings
-from ..types import IDLE, Segment
+from ..types import IDLE, NO_SEGMENT, Segment
 from .viterbi import Cut, Trellis
 
 MAX_DELAY_NS = 10**9
@@ -105,7 +105,7 @@ class SegmentDecoder:
             if found is None or found.stamp_ns >= due_ns:
                 return finished
             # Nobody waits for the end of `idle`, so an action's start can be as far back as it was found.
-            overdue = found.stamp_ns < self._recent[0].stamp_ns and self.classes[ended_class] != IDLE
+            overdue = found.stamp_ns < self._recent[0].stamp_ns and self.classes[ended_class] not in NO_SEGMENT
             reported = self._recent[0] if overdue else found
             finished += self._close(ended_class, reported)
             self._open(found, reported)
@@ -119,7 +119,7 @@ class SegmentDecoder:
             self._trellis.extend(cut)
 
     def _close(self, index: int, end: Cut, interrupted: bool = False) -> list[Segment]:
-        if self.classes[index] == IDLE:
+        if self.classes[index] in NO_SEGMENT:
             return []
         scores = end.scores - self._start.scores
         confidence = float(scores[index] / scores.sum())

@@ -62,6 +62,10 @@ def deform(frames: np.ndarray, matrix: np.ndarray, pivot: np.ndarray, warp_m: fl
     normals = torch.nn.functional.normalize(surface[..., 3:] @ linear.inverse(), dim=-1)
     frames["surface"] = torch.cat([points, normals], -1).half().numpy()
     frames["velocity"] = (torch.from_numpy(frames["velocity"].copy()).float() @ linear.T).half().numpy()
+    if "box" in (frames.dtype.names or ()):
+        frames["box_centre"] = (frames["box_centre"] - pivot) @ matrix.T + pivot
+        frames["box_heading"] = frames["box_heading"] @ matrix.T
+        frames["box_size"] *= np.linalg.norm(matrix, axis=0)
     change = np.eye(4)
     change[:3, :3] = matrix
     frames["pose"] = change @ frames["pose"] @ np.linalg.inv(change)

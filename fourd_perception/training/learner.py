@@ -5,27 +5,34 @@ from torch import Tensor, nn
 
 from ..config import UNLABELLED_COLOUR, ModelConfig
 from ..datasets.records import frames_of
+from ..model.blocks import full_precision
 from ..model.checkpoint import load_model
 from ..model.network import Network
+from ..model.object_head import Votes
 from ..model.timeline import FrameFeatures
 from ..runtime.step import State, predict
 from ..types import UNLABELLED
-from .losses import action_loss, motion_loss, onset_loss, point_loss, point_overlap_loss
+from .losses import action_loss, foreground_loss, motion_loss, onset_loss, point_loss, point_overlap_loss, vote_losses
 from .recipe import Recipe
 from .teacher.teacher import Teacher
+
+BOX_FIELDS = "box", "box_centre", "box_size", "box_heading", "posture"
 
 
 class Learner(nn.Module):
     class_weights: Tensor
+    tracked_classes: Tensor
 
     def __init__(self, recipe: Recipe, description: ModelConfig, class_weights: Tensor) -> None:
         super().__init__()
         self.recipe, self.description = recipe, description
         self.network = Network(description)
         if recipe.init:
-            base, network = load_model(recipe.init)
+            network = load_model(recipe.init)[1]
+            if recipe.data.per_track and network.track_network:
+                network = network.track_network
             load_matching(self.network, network)
-            _match_classes(self.network, description, network, base)
+            _match_classes(self.network, description, network, network.config)
         if recipe.point_head_only:
             self.network.requires_grad_(False).point_head.requires_grad_(True)
         self.teacher = (
@@ -34,6 +41,11 @@ class Learner(nn.Module):
             else None
         )
         self.register_buffer("class_weights", class_weights, persistent=False)
+        tracked = (
+            {name for names in description.tracks.classes.values() for name in names} if description.tracks else ()
+        )
+        is_tracked = torch.tensor([name in tracked for name in description.point_classes][1:], dtype=torch.float32)
+        self.register_buffer("tracked_classes", is_tracked, persistent=False)
 
     def forward(self, batch: dict[str, Tensor], state: State, step: int) -> tuple[dict[str, Tensor], State]:
         """Each loss comes weighted; their sum is the total."""
@@ -50,6 +62,13 @@ class Learner(nn.Module):
             losses["overlap"] = recipe.overlap_weight * overlap
         if points.point_class.shape[-1]:
             losses["point"] = recipe.point_weight * point_loss(points.point_class, labels, self.class_weights)
+        if points.votes is not None:
+            boxes = {name: batch[name].flatten(0, 1)[labelled] for name in BOX_FIELDS}
+            with full_precision(labels):
+                losses["foreground"] = foreground_loss(points.point_class, labels, self.tracked_classes)
+                sampled = batch["surface"].flatten(0, 1)[labelled, :, :3].float()
+                for name, loss in vote_losses(Votes.unpack(points.votes), sampled, boxes).items():
+                    losses[name] = recipe.vote_weight * loss
         if recipe.clip_frames:
             # A clip is judged at its end. Its earlier frames still teach, and serve shorter clips.
             lateness = torch.linspace(0.1, 1, actions.shape[1], device=actions.device).square()
@@ -72,11 +91,27 @@ class Learner(nn.Module):
     def export(self, trained: nn.Module) -> tuple[ModelConfig, Network]:
         """The point network alone, without the classes that served only as extra supervision."""
         description = self.description
+        if self.recipe.tracker:
+            return with_track_network(*load_model(self.recipe.tracker), description, trained)
         if "semantic_segmentation" not in self.recipe.tasks:
             description = description.model_copy(update={"point_classes": {UNLABELLED: UNLABELLED_COLOUR}})
         network = Network(description)
         load_matching(network, trained)
         return description, network
+
+
+def with_track_network(
+    config: ModelConfig, tracker: Network, own: ModelConfig, trained: nn.Module
+) -> tuple[ModelConfig, Network]:
+    """One model, of a `tracker` and of a network that was trained on single tracks. It replaces any earlier one."""
+    taken = {name: getattr(own, name) for name in ("name", "action_classes", "decoder")}
+    credit = f"{config.training_data}. Actions: {own.training_data}"
+    config = config.model_copy(update=taken | {"track_network": own.network, "training_data": credit})
+    network = Network(config)
+    assert network.track_network
+    load_matching(network, tracker)
+    load_matching(network.track_network, trained)
+    return config, network
 
 
 def load_matching(target: nn.Module, source: nn.Module) -> None:

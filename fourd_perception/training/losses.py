@@ -4,7 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..datasets.records import IGNORE
+from ..datasets.records import IGNORE, MAX_BOXES, NO_BOX
+from ..model.object_head import Votes
+from ..ops.neighbours import cell_sums, gather
 
 
 def action_loss(logits: Tensor, actions: Tensor, weights: Tensor | float = 1.0) -> Tensor:
@@ -54,6 +56,40 @@ def point_overlap_loss(logits: Tensor, moving: Tensor, labels: Tensor, true_movi
     return overlap_loss(logits.flatten(0, 1).softmax(-1) * (labels > 0)[:, None], classes) + overlap_loss(
         (moving.flatten().sigmoid() * shown)[:, None], ((true_moving.flatten() > 0) & shown).float()[:, None]
     )
+
+
+def foreground_loss(logits: Tensor, labels: Tensor, tracked: Tensor) -> Tensor:
+    """Of the classes that are `tracked` (classes - 1,), taken as one: telling a person at all matters most."""
+    labels = labels.flatten().long()
+    share, truth = logits.flatten(0, 1).softmax(-1) @ tracked, tracked[(labels - 1).clamp_min(0)]
+    surprise = -torch.where(truth > 0, share, 1 - share).clamp_min(1e-6).log()
+    known = (labels > 0).float()
+    return _mean(surprise, known * (1 + truth)) + overlap_loss((share * known)[:, None], (truth * known)[:, None])
+
+
+def vote_losses(votes: Votes, points: Tensor, truth: dict[str, Tensor]) -> dict[str, Tensor]:
+    """For (F, S, 3) points, and the records' fields about boxes. A far person counts nearly as much as a near one."""
+    member = truth["box"] != NO_BOX
+    box = truth["box"].long() * member
+    sums = cell_sums(torch.cat([points, torch.ones_like(points[..., :1])], -1) * member[..., None], box, MAX_BOXES)
+    total, size = gather(sums, box).split(3, -1)
+    size = size.clamp_min(1)
+    weights = member * size[..., 0] ** -0.5
+
+    angle = torch.atan2(truth["box_heading"][..., 1], truth["box_heading"][..., 0])
+    heading = torch.stack([angle.cos(), angle.sin(), (2 * angle).cos(), (2 * angle).sin()], -1)
+    errors = (
+        (votes.to_centre + points - gather(truth["box_centre"], box)).norm(dim=-1)
+        + (votes.log_size - gather(truth["box_size"].log(), box)).abs().mean(-1)
+        + 0.2 * (votes.heading - gather(heading, box)).square().mean(-1)
+    )
+    losses = {"vote": 2 * _mean((votes.to_centroid + points - total / size).norm(dim=-1), weights)}
+    losses["box"] = _mean(errors, weights)
+    if votes.posture.shape[-1]:
+        posture = truth["posture"].long().gather(1, box)
+        wrong = functional.cross_entropy(votes.posture.flatten(0, 1), posture.flatten().clamp_min(0), reduction="none")
+        losses["posture"] = 0.5 * _mean(wrong, (weights * (posture != IGNORE)).flatten())
+    return losses
 
 
 def balancing_weights(counts: Tensor) -> Tensor:

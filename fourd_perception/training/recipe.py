@@ -58,6 +58,7 @@ class Recipe(Settings):
     data: DataSettings
     tasks: tuple[Task, ...] = Field(default=("action_segmentation", "semantic_segmentation"), min_length=1)
     init: str | None = None  # a model to start from: a shipped name or a folder
+    tracker: str | None = None  # with `data.per_track`: the model whose tracks the new network names the actions of
     point_head_only: bool = False  # All else stays as `init` has it.
     network: NetworkSettings = NetworkSettings()
     decoder: DecoderSettings = DecoderSettings()
@@ -67,9 +68,11 @@ class Recipe(Settings):
     steps: PositiveInt = 3000
     streams: PositiveInt = 12  # played side by side in each process's batch
     chunk: int = Field(default=16, ge=2)  # frames of each stream in a step; in clip recognition, the clip's length
+    stream_frames: int = Field(default=600, ge=2)  # the most that a stream takes from one recording
     label_every: PositiveInt = 7  # the point losses use every such frame
     point_weight: NonNegativeFloat = 1.0
     overlap_weight: NonNegativeFloat = 0.0  # of a soft IoU loss, for scenes with rare classes
+    vote_weight: NonNegativeFloat = 1.0  # of the boxes and postures, for a model that tracks
     learning_rate: PositiveFloat = 5e-3
     weight_decay: NonNegativeFloat = 0.05
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"

@@ -9,13 +9,14 @@ import numpy as np
 from ..datasets import Dataset
 from ..datasets.cache import open_clip
 from ..datasets.records import IGNORE
-from ..types import IDLE
+from ..types import IDLE, OTHER
 from .augment import deform, mirror, random_view, retime, stray
 from .events import Events
 from .recipe import Recipe
+from .track_streams import TrackEvents
 
 CLIPS_IN_A_STREAM = 8
-LONGEST_STREAM = 600  # frames
+UNNAMED_ODDS = {IDLE: 2.5, OTHER: 2.0}  # beside 1 for each named action: they are the commonest, and the most varied
 IDLE_AFTER_S = 1.5
 ONSET_S = 0.15  # for this long, an action counts as having just begun
 RATE_FACTORS, RATE_ODDS = (1, 2, 2 / 3), (0.75, 0.1, 0.15)
@@ -28,9 +29,13 @@ class StreamMaker:
         self.dataset, self.recipe, self.clips, self.process = dataset, recipe, clips, process
         self.background = [*dataset.point_classes, "background"].index("background")
         self.events = Events(clips, dataset, recipe.chunk) if dataset.events else None
+        odds = {index: UNNAMED_ODDS.get(name, 1.0) for index, name in enumerate(dataset.action_classes)}
+        self.track_events = TrackEvents(clips, odds) if dataset.per_track else None
+        self.axes = "body" if dataset.per_track else recipe.network.axes_for(dataset.axes)
+        self.group_of = {recording.name: recording.group for recording in dataset.recordings}
         self.groups = defaultdict(list)
-        for recording, clip in zip(dataset.recordings, clips, strict=True):
-            self.groups[recording.group].append(clip)
+        for clip in clips:
+            self.groups[self.group_of[clip.stem]].append(clip)
 
     def stream(self, number: int) -> np.ndarray:
         """The stream of this number: at least a chunk of frames, joined, retimed and deformed at random."""
@@ -38,9 +43,11 @@ class StreamMaker:
         augment, chunk = self.recipe.augment, self.recipe.chunk
         rate_hz = self.dataset.rate_hz * (1 if self.recipe.clip_frames else rng.choice(RATE_FACTORS, p=RATE_ODDS))
         index = rng.integers(len(self.clips))
-        group = self.dataset.recordings[index].group
+        group = self.group_of[self.clips[index].stem]
         fixed = self.events.fixed_sensor if self.events else self.dataset.clips and bool(group)
-        if self.events:
+        if self.track_events:
+            frames = retime(self.track_events.draw(rng), augment, rate_hz, rng)
+        elif self.events:
             cuts = (self.events.draw(rng) for _ in range(CLIPS_IN_A_STREAM if self.events.joined else 1))
             frames = self._join(cuts, fixed, rate_hz, rng)
         elif fixed and not self.recipe.clip_frames:
@@ -49,18 +56,23 @@ class StreamMaker:
             frames = self._join(((open_clip(own[number]), True) for number in order), fixed, rate_hz, rng)
         else:
             clip = open_clip(self.clips[index])
-            start = rng.integers(clip.shape[1] - LONGEST_STREAM) if clip.shape[1] > LONGEST_STREAM else 0
-            frames = retime(clip[:, start : start + LONGEST_STREAM], augment, rate_hz, rng)
+            longest = self.recipe.stream_frames
+            start = rng.integers(clip.shape[1] - longest) if clip.shape[1] > longest else 0
+            frames = retime(clip[:, start : start + longest], augment, rate_hz, rng)
         if len(frames) < chunk:  # It then holds its last frame.
-            frames = frames[np.minimum(np.arange(chunk), len(frames) - 1)]
-            frames["time"] = np.arange(chunk) / rate_hz
+            shown, frames = len(frames), frames[np.minimum(np.arange(chunk), len(frames) - 1)]
+            if self.track_events:
+                frames["time"][shown:] += np.arange(1, 1 + chunk - shown) / rate_hz
+                frames["action"][shown:], frames["velocity"][shown:] = IGNORE, np.nan
+            else:
+                frames["time"] = np.arange(chunk) / rate_hz
         if self.recipe.clip_frames:
             if self.dataset.clips:
                 stray(frames, augment, self.background, rng)
             start = rng.integers(len(frames) - chunk + 1)
             frames = frames[start : start + chunk]
         mirrored = augment.mirror and rng.random() < 0.5
-        view = random_view(augment, rng, fixed) @ mirror(frames, self.dataset.axes, mirrored)
+        view = random_view(augment, rng, fixed) @ mirror(frames, self.axes, mirrored)
         deform(frames, view, np.zeros(3), augment.warp_m if fixed else 0, rng)
 
         # Every change of action is an onset too, and each onset lasts for ONSET_S.

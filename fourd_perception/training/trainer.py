@@ -10,10 +10,11 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch.optim.swa_utils import AveragedModel
 
-from ..config import ModelConfig
+from ..config import ModelConfig, TrackSettings
 from ..datasets import Dataset
 from ..datasets.cache import pieces_of
 from ..datasets.records import to_tensors
+from ..model.checkpoint import load_model
 from ..ops.trees import leaves, map_tensors
 from ..runtime.step import State
 from ..types import IDLE
@@ -111,6 +112,13 @@ def describe(recipe: Recipe, dataset: Dataset) -> ModelConfig:
         raise ValueError(f"this {recipe.data.name} has no actions; set tasks: [semantic_segmentation]")
     if "semantic_segmentation" in recipe.tasks and len(dataset.point_classes) < 2:
         raise ValueError(f"this {recipe.data.name} has no point classes; set tasks: [action_segmentation]")
+    if dataset.teaches_tracks and (acts or not recipe.network.has_pyramid or recipe.teacher.kind != "none"):
+        raise ValueError(
+            "whole scenes teach only finding people: set tasks: [semantic_segmentation], network.backbone: scan and "
+            "teacher.kind: none. For their actions, set data.per_track: true"
+        )
+    if recipe.tracker and not (dataset.per_track and load_model(recipe.tracker)[0].tracks):
+        raise ValueError("tracker needs data.per_track, and must name a model that tracks")
     actions = [
         name for name in dataset.action_classes if acts and not (recipe.clip_frames and name == IDLE and dataset.clips)
     ]
@@ -118,13 +126,16 @@ def describe(recipe: Recipe, dataset: Dataset) -> ModelConfig:
         name=recipe.name,
         point_classes=dataset.point_classes,
         action_classes=actions,
-        axes=dataset.axes,
+        axes="body" if dataset.per_track else dataset.axes,
         range_m=recipe.data.range_m,
-        forward_view=dataset.forward_view,
+        forward_view=dataset.forward_view and not dataset.per_track,
         rate_hz=dataset.rate_hz,
         moving_speed=dataset.moving_speed,
         clip_frames=recipe.clip_frames,
         training_data=dataset.credit,
         network=recipe.network,
         decoder=recipe.decoder,
+        tracks=TrackSettings(classes=dataset.track_classes, postures=dataset.postures)
+        if dataset.teaches_tracks
+        else None,
     )

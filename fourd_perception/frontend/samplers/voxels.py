@@ -1,5 +1,7 @@
 """A fixed-size sample of a whole LiDAR scan, by voxels of many sizes. Its first quarter is a coarser one, and so on."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...input_config import VoxelSampling
@@ -13,10 +15,18 @@ RANKS_IN_A_LEVEL = 16
 
 def sample_scan(points: np.ndarray, count: int, settings: VoxelSampling) -> tuple[np.ndarray, np.ndarray]:
     """`count` rows of (N, 3) points whose z is up, and which of them are ground."""
+    rise, band = settings.ground_slope * settings.ground_cell_m, settings.ground_band_m
+    return sample_voxels(points, count, settings, lambda scan, cells: _find_ground(scan, cells, rise, band))
+
+
+def sample_voxels(
+    points: np.ndarray, count: int, settings: VoxelSampling, find_ground: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `sample_scan`. Given the points and their cells, `find_ground` says which to sample coarsely."""
     pool = spread_rows(len(points), settings.max_points) if len(points) > settings.max_points else None
     scan = points if pool is None else points.take(pool, 0)
     cells = _ground_cells(scan, settings.ground_cell_m)
-    ground = _find_ground(scan, cells, settings.ground_slope * settings.ground_cell_m, settings.ground_band_m)
+    ground = find_ground(scan, cells)
     levels = _voxel_levels(scan, ground, settings.finest_m, settings.levels, settings.ground_levels)
     rows = np.resize(_ranked(scan, cells, ground, levels, settings.levels, settings.small_object)[:count], count)
     for shell in (rows[count // 16 : count // 4], rows[count // 4 :]):  # Neighbours in memory too, for the CPU's cache.

@@ -8,12 +8,13 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ...config import NetworkSettings
+from ...config import ModelConfig, NetworkSettings
 from ...frontend.pyramid import Level, Pyramid
 from ...frontend.pyramid_features import CHANGE_FEATURES, HEIGHT_FEATURES, SHAPE_FEATURES
 from ...ops.neighbours import cell_means, gather, gather_max
 from ..blocks import Linear, TransformerLayer, distance_bias, full_precision, mlp
 from ..heads import PointOutputs
+from ..object_head import ObjectHead
 from .convolution import MOTION_WIDTH, Tokens
 
 DEPTHS = 1, 2, 2  # edge convolutions at each level, for each of `layers`
@@ -43,23 +44,28 @@ class EdgeConvolution(nn.Module):
 
 
 class ScanHead(nn.Module):
-    """The way back up the pyramid, with skip connections. It says what moves, but leaves how fast to geometry."""
+    """The way back up the pyramid, with skip connections. Unless it tracks, it leaves velocities to geometry."""
 
-    def __init__(self, settings: NetworkSettings, classes: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        widths = _widths(settings)
+        widths, classes = _widths(config.network), len(config.point_classes) - 1
         self.width = widths[0]
         self.narrow = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(coarse), Linear(coarse, fine)) for fine, coarse in pairwise(widths)
         )
         self.mix = nn.ModuleList(EdgeConvolution(width) for width in widths[:-1])
         self.out = nn.Sequential(nn.LayerNorm(widths[0]), Linear(widths[0], classes + 1))
+        self.objects = ObjectHead(widths[0], widths[1], len(config.tracks.postures)) if config.tracks else None
 
     def forward(self, features: Tensor, pyramid: Pyramid, skips: tuple[Tensor, ...]) -> PointOutputs:
         for index, level in reversed(list(enumerate(pyramid.levels))):
-            features = self.mix[index](skips[index] + gather(self.narrow[index](features), level.parent), level)
+            coarser = features
+            features = self.mix[index](skips[index] + gather(self.narrow[index](coarser), level.parent), level)
         out = self.out(features).float()
-        return PointOutputs(out[..., :-1], out[..., -1], out.new_zeros(*out.shape[:2], 3), features)
+        if self.objects is None:
+            return PointOutputs(out[..., :-1], out[..., -1], out.new_zeros(*out.shape[:2], 3), features)
+        velocity, votes = self.objects(features, gather(coarser, pyramid.levels[0].parent))
+        return PointOutputs(out[..., :-1], out[..., -1], velocity, features, votes)
 
 
 class ScanBackbone(nn.Module):

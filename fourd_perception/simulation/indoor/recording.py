@@ -18,25 +18,29 @@ from .truth import POINT_CLASSES, IndoorFrame
 RATES_HZ = (5, 6, 7.5, 10, 10, 12, 15, 15, 15, 20, 30, 30)
 
 
-def episode(seed: int, seconds: float = 10.0, settings: Settings | None = None) -> Recording:
-    """A recording of `IndoorFrame`s that depends on its arguments alone. Nothing is built until it is read."""
+def episode(seed: int, seconds: float = 10.0, settings: Settings | None = None, start_s: float = 0.0) -> Recording:
+    """A recording of `IndoorFrame`s that depends on its arguments alone. Nothing is built until it is read.
+
+    The frames before `start_s` are left out.
+    """
     if not 0 < seconds < np.inf or seed < 0:
         raise ValueError(f"an episode needs a positive length and a seed from 0 up, not {seconds} s and {seed}")
-    frames = functools.partial(_frames, seed, seconds, settings or Settings())
+    frames = functools.partial(_frames, seed, seconds, settings or Settings(), start_s)
     return Recording(f"indoor_{seed}", frames, POINT_CLASSES, synthetic=True)
 
 
-def _frames(seed: int, seconds: float, settings: Settings) -> Iterator[IndoorFrame]:
-    return film(build_scene(seed, seconds, settings), seed, seconds, settings)
+def _frames(seed: int, seconds: float, settings: Settings, start_s: float) -> Iterator[IndoorFrame]:
+    return film(build_scene(seed, seconds, settings), seed, seconds, settings, start_s)
 
 
-def film(scene: Scene, seed: int, seconds: float, settings: Settings) -> Iterator[IndoorFrame]:
+def film(scene: Scene, seed: int, seconds: float, settings: Settings, start_s: float = 0.0) -> Iterator[IndoorFrame]:
     """Only the settings of the sensor, the rate and the crop matter here."""
     rng = np.random.default_rng([seed, 14])
     kind = settings.sensor or REAL_SENSORS[rng.choice(3, p=[0.4, 0.35, 0.25])]
     sensor = None if kind == "ideal" else DepthSensor(scene.camera, random_sensor_model(kind, rng), rng)
     compositor, empty_room = Compositor(scene.room.mesh, scene.people, scene.things), None
-    for time in frame_times(seconds, settings, np.random.default_rng([seed, 15])):
+    times = frame_times(seconds, settings, np.random.default_rng([seed, 15]))
+    for time in times[times >= start_s]:
         if empty_room is None or not scene.path.is_fixed:
             empty_room = ZBuffer(scene.camera, scene.path.pose(time))
             empty_room.draw(scene.room.mesh.vertices, scene.room.mesh.faces)
