@@ -21,7 +21,8 @@ HEADLINES = {
     "video_accuracy": "Clip accuracy", "accuracy": "Accuracy, no delay", "segment_accuracy": "Accuracy of segments",
     "edit": "Edit", "f1@10": "F1@10", "f1@25": "F1@25", "f1@50": "F1@50", "miou": "Point mIoU",
     "foreground_iou": "Foreground IoU", "moving_iou": "Moving IoU", "detection_delay_s": "Detection delay, s",
-    "false_events_per_minute": "False events a minute",
+    "false_events_per_minute": "False events a minute", "detection_f1": "Tracks found, F1", "idf1": "IDF1",
+    "posture_accuracy": "Postures",
 }  # fmt: skip
 MAX_RECORDINGS_SHOWN = 12
 MAX_CLOUDS_SHOWN = 180

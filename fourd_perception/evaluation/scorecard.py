@@ -1,7 +1,9 @@
 """What a model said about one recording, beside the truth."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +15,9 @@ from ..labels.label_file import class_named
 from ..labels.runs import Run, runs
 from ..ops.cloud import axes_rotation, spread_rows
 from ..result import Result
-from ..types import IDLE, Frame, Segment
+from ..types import IDLE, OTHER, Frame, Segment
 from . import metrics
+from .track_scores import TrackMatcher
 
 SNAPSHOTS = 60  # At least so many of a long recording are kept, and at most twice as many.
 SNAPSHOT_POINTS = 8000
@@ -48,6 +51,10 @@ class Scorecard(PlaybackLog):
         self.snapshots: list[Snapshot] = []
         self._snapshot_every = 1
         self._dropped_frames: set[int] = set()
+        # Where the true tracks are known. Each has a card of its own for its actions, and so has each false track.
+        self.matcher = TrackMatcher()
+        self.track_cards: dict[int, Scorecard] = {}
+        self._card_keys: dict[int, list[tuple[int, int]]] = defaultdict(list)  # for each id: stamps, and cards' keys
         # Confusion matrices, with the truth in rows.
         classes = list(config.point_classes)
         self.point_counts = np.zeros((len(classes), len(classes)), np.int64)
@@ -68,12 +75,14 @@ class Scorecard(PlaybackLog):
             self._add_snapshot(frame, result)
         self.add_action(frame, result.action)
         self._add_points(frame, result)
+        if self.config.tracks and frame.track_ids is not None and isinstance(result, Result):
+            self._add_tracks(frame, result)
 
     def add_action(self, frame: Frame, action: str | None) -> None:
-        """Score a frame's action, and none of its points."""
+        """Score a frame's action, and none of its points. `other` counts as `idle`, as label files have only that."""
         self.stamps.append(frame.stamp_ns)
-        self.actions.append(action or IDLE)
-        self.true_actions.append(frame.action)
+        self.actions.append(IDLE if action in (None, OTHER) else action)
+        self.true_actions.append(IDLE if frame.action == OTHER else frame.action)
         self.true_onsets.append(frame.onset)
 
     def seconds(self) -> np.ndarray:
@@ -87,6 +96,11 @@ class Scorecard(PlaybackLog):
         """Take finished segments. Call it before adding a later stream's frames, as stamps repeat after a rewind."""
         super().add_segments(segments)
         self.segment_frames += map(self._frames_of, segments)
+        for segment in segments:
+            own = self._card_keys.get(segment.track_id, ())
+            keys = Counter(key for stamp_ns, key in own if segment.start_ns <= stamp_ns < segment.end_ns)
+            for key, _ in keys.most_common(1):
+                self.track_cards[key].add_segments([segment])
 
     def true_runs(self) -> list[Run]:
         """Each true event and idle spell. Frames whose truth is unknown are in none."""
@@ -112,6 +126,16 @@ class Scorecard(PlaybackLog):
         elif frame.moving is not None and frame.labels is not None:
             known = (frame.labels > 0) & result.valid
             self.moving_counts += metrics.confusion(result.moving[known], frame.moving[known], 2)
+
+    def _add_tracks(self, frame: Frame, result: Result) -> None:
+        for true, track in self.matcher.add(frame, result.tracks, result.track_ids, result.valid):
+            key = true.id if true else -track.id  # type: ignore[union-attr]
+            if key not in self.track_cards:
+                self.track_cards[key] = Scorecard(self.name, self.config, pictured=False)
+            truth = replace(frame, action=true.action, onset=true.onset) if true else replace(frame, action=IDLE)
+            self.track_cards[key].add_action(truth, track.action if track else None)
+            if track:
+                self._card_keys[track.id].append((frame.stamp_ns, key))
 
     def _add_snapshot(self, frame: Frame, result: Result | PublishedResult) -> None:
         rows = spread_rows(len(frame.points), min(len(frame.points), 4 * SNAPSHOT_POINTS))

@@ -10,6 +10,7 @@ from ..labels.runs import Run, runs
 from ..types import IDLE
 from . import metrics
 from .scorecard import Scorecard
+from .track_scores import track_scores
 
 
 def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
@@ -22,6 +23,8 @@ def summarise(cards: Sequence[Scorecard]) -> dict[str, Any]:
     if scored := _with_actions(cards):
         scores |= action_scores(scored) | _action_tables(scored) | _event_scores(scored)
     scores |= _point_scores(cards)
+    if matchers := [card.matcher for card in cards if card.matcher.frames]:
+        scores |= track_scores(matchers)
     if step_ms := [time for card in cards for time in card.step_ms]:
         scores["step_ms"] = {"median": float(np.median(step_ms)), "p99": float(np.percentile(step_ms, 99))}
     notes = [note for card in cards for note in card.notes]
@@ -47,6 +50,8 @@ def benchmark_scores(cards: Sequence[Scorecard]) -> dict[str, float]:
 
 
 def _with_actions(cards: Sequence[Scorecard]) -> list[Scorecard]:
+    """Where the true tracks are known, each is scored as a recording of its own."""
+    cards = [own for card in cards for own in (card.track_cards.values() if card.matcher.frames else [card])]
     return [card for card in cards if card.config.action_classes and any(card.true_actions)]
 
 

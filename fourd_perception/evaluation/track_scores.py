@@ -17,8 +17,10 @@ MIN_VISIBLE_SHARE, MIN_POINT_SHARE = 0.15, 1e-3
 
 
 class Match(NamedTuple):
-    true: TrueTrack
-    track: Track | None  # None if it was missed
+    """In one frame."""
+
+    true: TrueTrack | None  # None for a false track
+    track: Track | None  # None for somebody who was missed
 
 
 class TrackMatcher:
@@ -31,7 +33,7 @@ class TrackMatcher:
         self.postures = Counter[tuple[str, str | None]]()  # each pair of a true one and a reported one
 
     def add(self, frame: Frame, tracks: Sequence[Track], track_ids: np.ndarray, valid: np.ndarray) -> list[Match]:
-        """Score a frame that has true tracks. Returns a match for each that is in sight."""
+        """Score a frame that has true tracks. Returns a match for each that is in sight, and for each false track."""
         assert frame.track_ids is not None
         shown = [track for track in tracks if track.visible]
         rows = np.flatnonzero(((frame.track_ids > 0) | (track_ids > 0)) & valid)
@@ -51,7 +53,8 @@ class TrackMatcher:
             matches.append(Match(true, shown[own.argmax()] if own.max(initial=0) >= MATCHING_IOU else None))
             if track := matches[-1].track:
                 self._compare(true, track)
-        return matches
+        matched = {track.id for _, track in matches if track}
+        return matches + [Match(None, track) for track in shown if track.id not in matched]
 
     def _compare(self, true: TrueTrack, track: Track) -> None:
         self.errors["position_error_m"].append(float(np.linalg.norm(track.position - true.position)))

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlparse
 
 # The modules of each extra in setup.py.
 EXTRAS = {
-    "train": ("accelerate", "h5py", "huggingface_hub", "tensorboard"),
+    "train": ("accelerate", "anny", "h5py", "huggingface_hub", "motmetrics", "mujoco", "tensorboard"),
     "label": ("av",),
     "bench": ("kiss_icp", "pyarrow"),
 }
