@@ -42,15 +42,8 @@ setup(
     ],
     # fourd_perception/system/extras.py names the same packages, to tell a user which extra a command lacks.
     extras_require={
-        "train": [
-            "accelerate>=1",
-            "anny>=0.6.2",
-            "h5py>=3.11",
-            "huggingface_hub",
-            "motmetrics>=1.4",
-            "mujoco>=3",
-            "tensorboard",
-        ],
+        "train": ["accelerate>=1", "h5py>=3.11", "huggingface_hub", "motmetrics>=1.4", "tensorboard"],
+        "simulate": ["anny>=0.6.2", "mujoco>=3"],  # 600 MB, for training `people` from nothing
         "label": ["av>=12"],
         "bench": ["kiss-icp", "pyarrow"],
     },

@@ -160,12 +160,16 @@ def export(arguments: argparse.Namespace) -> None:
     from .model.checkpoint import load_model
     from .runtime.compiled import export_onnx
 
-    if arguments.out.exists():
-        raise FileExistsError(f"{arguments.out} already exists; choose another --out, or delete it")
     network = load_model(arguments.model)[1]
+    files = {arguments.out: network}
+    if network.track_network:
+        files[arguments.out.with_suffix(".actions.onnx")] = network.track_network
+    if taken := [path for path in files if path.exists()]:
+        raise FileExistsError(f"{taken[0]} already exists; choose another --out, or delete it")
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    export_onnx(network, arguments.out)
-    print(f"Wrote {arguments.out}")
+    for path, own in files.items():
+        export_onnx(own, path)
+        print(f"Wrote {path}")
 
 
 def submit(arguments: argparse.Namespace) -> None:

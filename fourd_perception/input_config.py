@@ -79,6 +79,8 @@ class TokenAssociation(Settings):
 
 
 class InputConfig(Settings):
+    """A model reads only the groups that its sampler and its backbone use."""
+
     # Degrees of roll and of pitch that the network has trained on, and that levelling therefore leaves alone.
     camera_tilt_deg: tuple[NonNegativeFloat, NonNegativeFloat] = (8.0, 20.0)
     lidar_tilt_deg: tuple[NonNegativeFloat, NonNegativeFloat] = (5.0, 5.0)

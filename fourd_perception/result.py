@@ -22,6 +22,7 @@ class PerSample(NamedTuple):
 
     @staticmethod
     def zeros(samples: int) -> "PerSample":
+        """With no answers yet."""
         rows = samples + 1
         labels, confidence = np.zeros(rows, np.int32), np.zeros(rows, np.float32)
         return PerSample(labels, confidence, np.zeros(rows, bool), np.zeros((rows, 3), np.float32), labels.copy())

@@ -35,6 +35,8 @@ class TrueTrack:
 
 @dataclass
 class Frame:
+    """One cloud, with whatever else is known of it."""
+
     points: np.ndarray  # (N, 3) metres in the sensor's frame
     stamp_ns: int
     pose: np.ndarray | None = None  # (4, 4) the sensor's pose, where it is known
@@ -58,6 +60,8 @@ class Frame:
 
 @dataclass
 class Recording:
+    """A named sequence of frames, from a bag, a data set or a simulator."""
+
     name: str
     frames: Callable[[], Iterator[Frame]]  # reads lazily, from the start each time
     point_classes: tuple[str, ...] = ()

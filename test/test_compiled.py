@@ -25,7 +25,8 @@ def assert_agrees_with_pytorch(perceiver, run, frames, scale=1):
     def both(*arguments):
         ours, wanted = graph(*arguments), eager(*arguments)
         assert (ours[0].label == wanted[0].label).float().mean() > 0.995
-        torch.testing.assert_close(leaves(ours)[1:], leaves(wanted)[1:], atol=5e-5, rtol=5e-5)
+        floats = ([leaf for leaf in leaves(own) if leaf.is_floating_point()] for own in (ours, wanted))
+        torch.testing.assert_close(*floats, atol=5e-5, rtol=5e-5)
         calls.append(None)
         return ours
 

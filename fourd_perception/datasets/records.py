@@ -49,8 +49,10 @@ def copy_boxes(frame: Frame, rows: np.ndarray, rotation: np.ndarray, postures: S
 
 
 def to_tensors(records: np.ndarray, device: torch.device) -> dict[str, Tensor]:
+    """Each field of some records, by name."""
     return {name: torch.from_numpy(records[name].copy()).to(device) for name in records.dtype.names or ()}
 
 
 def frames_of(batch: dict[str, Tensor]) -> Frames:
+    """The fields that the front end's second half reads."""
     return Frames(batch["surface"].float(), batch["pose"], batch["time"], batch["chain"])

@@ -22,6 +22,8 @@ NO_POINTS = np.empty((0, 3), np.float32)
 
 
 class StreamOutputs(NamedTuple):
+    """What the network said of one stream."""
+
     scores: np.ndarray  # (frames, actions)
     onsets: np.ndarray  # (frames,)
     moving_shares: np.ndarray  # (frames,) of the sampled points; NaN where the point head did not run

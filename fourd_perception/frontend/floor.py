@@ -21,6 +21,8 @@ FIGURE_HEIGHTS, FIGURE_WIDTHS = (1.2, 2.1), (0.07, 0.3)  # metres; a width is a 
 
 
 class Floor(NamedTuple):
+    """What the search for a floor found."""
+
     up: np.ndarray | None  # (3,) a unit vector, if a floor was found
     askew: bool  # If none was: the large planes are neither level nor upright by any expected direction.
 

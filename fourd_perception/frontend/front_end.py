@@ -34,6 +34,7 @@ class Sensing(NamedTuple):
 
     @staticmethod
     def of(model: ModelConfig) -> "Sensing":
+        """From a model's configuration."""
         return Sensing(model.axes, model.range_m, model.forward_view)
 
 
@@ -84,12 +85,14 @@ class FrontEnd:
         self.reset()
 
     def reset(self) -> None:
+        """Forget the stream, the mount and the robot's body."""
         self.stream: Stream | None = None
         self.mount = self._new_mount(self.sensing.axes if self._axes == "auto" else self._axes)
         self._sampler = sampler_for(self.settings)
         self.body, self._frame_id = RobotBody(self._sampler.body_reach), ""
 
     def end_stream(self) -> None:
+        """The next frame begins a new stream. The robot's body stays known."""
         self.stream = None
 
     def accept(self, frame: Frame) -> Accepted:

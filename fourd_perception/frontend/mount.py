@@ -51,6 +51,7 @@ class Mount:
 
     @cached_property
     def body_to_model(self) -> np.ndarray:
+        """From body axes to the model's upright ones."""
         return (axes_rotation("body", self.model_axes) @ self.level).astype(np.float32)
 
     @cached_property
@@ -77,10 +78,12 @@ class Mount:
         return self if self.source == "assumed" else replace(self, body_up=self.body_up @ turn)
 
     def with_given_up(self, up: np.ndarray) -> "Mount":
+        """With a unit vector for up, in the cloud's own axes."""
         body_up = self.to_body @ up
         return replace(self, body_up=body_up, source="given", askew=False, _checked_up=body_up)
 
     def wants_floor(self, time: float) -> bool:
+        """Whether it is time to look for the floor again."""
         if self.source == "assumed":
             return time >= self._retry_at
         return bool(self.body_up @ self._checked_up < RECHECK_TILT)

@@ -44,6 +44,7 @@ class Stream:
         self._chains = itertools.count()
 
     def seconds(self, stamp_ns: int) -> float:
+        """Since the stream's first cloud."""
         return (stamp_ns - self.first_ns) / 1e9
 
     def break_before(self, stamp_ns: int, pose: np.ndarray | None) -> str:

@@ -9,6 +9,8 @@ _WORD = re.compile(r"""[^\s,;\[\]()'"]+""")
 
 
 class Box(NamedTuple):
+    """An axis-aligned box in some frame of the robot."""
+
     low: np.ndarray  # (3,) metres, in the box's own frame
     high: np.ndarray
     from_sensor: np.ndarray = np.eye(4)  # takes the sensor's points into that frame

@@ -16,11 +16,14 @@ MAX_POINTS = 10_000_000
 
 
 class ValidPoints(NamedTuple):
+    """A cloud's usable points."""
+
     points: np.ndarray  # (V, 3) float32, in the model's axes
     rows: np.ndarray  # (V,) where each stood in the input
 
 
 def axes_rotation(source: str, target: str) -> np.ndarray:
+    """The (3, 3) rotation from one convention, optical or body, to another."""
     if source not in ("optical", "body"):
         raise ValueError(f"axes must be 'optical' or 'body', not {source!r}")
     if source == target:

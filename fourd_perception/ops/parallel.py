@@ -24,6 +24,7 @@ class SecondCore:
 
     @contextlib.contextmanager
     def lent(self) -> Iterator[None]:
+        """Let the jobs that this thread starts in the block use the worker."""
         token = _worker.set(self._executor)
         try:
             yield

@@ -15,6 +15,7 @@ def homogeneous(rotation: np.ndarray) -> np.ndarray:
 
 
 def inverse(transform: np.ndarray) -> np.ndarray:
+    """Of a rigid transform."""
     inverted = homogeneous(transform[:3, :3].T)
     inverted[:3, 3] = -transform[:3, 3] @ transform[:3, :3]
     return inverted

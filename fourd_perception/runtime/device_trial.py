@@ -23,11 +23,15 @@ TOLERANCES = {"labels": 0.1, "confidence": 0.05, "moving": 0.1, "velocity": 0.1,
 
 
 class TimedRun(NamedTuple):
+    """One engine's results on the warm-up frames."""
+
     results: list[Result]
     step_ms: float
 
 
 class Verdict(NamedTuple):
+    """Which device the trial chose."""
+
     use_gpu: bool
     note: str  # why, as a sentence for the user
     broken: bool = False  # The GPU is passed over for a fault, and not merely for its speed.

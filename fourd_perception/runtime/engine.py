@@ -24,6 +24,8 @@ RunNetwork = Callable[[NetworkInput, NetworkState], tuple[Answers, NetworkState]
 
 
 class StepOutput(NamedTuple):
+    """What an engine makes of one frame."""
+
     answers: Answers  # on the host
     sampled: Tensor  # (S,) on the host: which of the candidates they are for
     nearest_sample: Tensor  # (N,) int32 on the engine's device: see `HostUpsampling.finish`

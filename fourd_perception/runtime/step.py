@@ -29,6 +29,7 @@ class State(NamedTuple):
 
     @staticmethod
     def initial(network: Network, batch: int) -> "State":
+        """Of streams that have not begun."""
         return State(GeometryState.empty(batch, network.settings, network.device), network.initial_state(batch))
 
 

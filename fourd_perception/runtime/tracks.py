@@ -26,6 +26,8 @@ ACTION_LASTS_S = 0.7  # for which a hidden person is taken to go on as they were
 
 
 class TrackedFrame(NamedTuple):
+    """The tracks after one frame, and the segments that it finished."""
+
     tracks: list[Track]
     ids: np.ndarray  # (S,) for each sampled point, its track's id or 0
     segments: list[Segment]

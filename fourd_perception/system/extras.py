@@ -10,7 +10,8 @@ from urllib.parse import unquote, urlparse
 
 # The modules of each extra in setup.py.
 EXTRAS = {
-    "train": ("accelerate", "anny", "h5py", "huggingface_hub", "motmetrics", "mujoco", "tensorboard"),
+    "train": ("accelerate", "h5py", "huggingface_hub", "motmetrics", "tensorboard"),
+    "simulate": ("anny", "mujoco"),
     "label": ("av",),
     "bench": ("kiss_icp", "pyarrow"),
 }

@@ -9,6 +9,8 @@ BLOCKED_SHARE = 0.4
 
 
 class Sight(Enum):
+    """What the sensor sees in the direction of a place."""
+
     OUT_OF_VIEW = "the sensor has no return in that direction"
     BLOCKED = "something stands in front of the place, or on it"
     CLEAR = "the sensor sees through the place"

@@ -20,6 +20,8 @@ class Cut(NamedTuple):
 
 
 class Boundary(NamedTuple):
+    """Where one segment of a path ends and the next begins."""
+
     cut: Cut
     ended_class: int  # of the segment that ends here
     previous: "Boundary | None"  # the back-pointer; None if that segment is the trellis's first

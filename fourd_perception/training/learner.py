@@ -20,6 +20,8 @@ BOX_FIELDS = "box", "box_centre", "box_size", "box_heading", "posture"
 
 
 class Learner(nn.Module):
+    """The network that is being trained, and its teacher if the recipe has one."""
+
     class_weights: Tensor
     tracked_classes: Tensor
 

@@ -26,6 +26,8 @@ from .streams import Batches, StreamMaker
 
 
 class Trainer:
+    """Truncated backpropagation through time: each stream keeps its state between chunks, but no gradient."""
+
     def __init__(self, recipe: Recipe, dataset: Dataset, clips: list[Path], accelerator: Accelerator) -> None:
         self.recipe, self.accelerator, self.step = recipe, accelerator, 0
         self.share = self._stride = 0.0  # of the run that is done, and that the last step added
@@ -89,6 +91,7 @@ class Trainer:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
+        """Go on from a `checkpoint`."""
         for name, part in self._parts().items():
             part.load_state_dict(saved[name])
         self.step, rank = saved["step"], self.accelerator.process_index
@@ -107,6 +110,7 @@ class Trainer:
 
 
 def describe(recipe: Recipe, dataset: Dataset) -> ModelConfig:
+    """The configuration of the model that this recipe makes of this data. Raises ValueError if they do not fit."""
     acts = bool({"action_segmentation", "clip_recognition"} & set(recipe.tasks))
     if acts and not dataset.action_classes:
         raise ValueError(f"this {recipe.data.name} has no actions; set tasks: [semantic_segmentation]")

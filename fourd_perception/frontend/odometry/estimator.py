@@ -28,6 +28,8 @@ MAX_SPIN = 3.0  # radians a second that the wide search allows for
 
 
 class OdometrySettings(NamedTuple):
+    """What odometry assumes of one kind of sensor."""
+
     icp: IcpSettings
     velocity_kept: float  # the share of its last velocity that the constant-velocity prior gives a slow sensor
     max_speed: float  # m/s that the wide search allows for
@@ -35,6 +37,8 @@ class OdometrySettings(NamedTuple):
 
 
 class KeyFrame(NamedTuple):
+    """The cloud that later ones are registered to."""
+
     surfels: Surfels
     since: float  # when it was taken
     time: float  # when it was last registered

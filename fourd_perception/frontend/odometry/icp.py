@@ -16,6 +16,8 @@ MAX_DISCORD = 0.1  # between two normals that match: the squared sine of half th
 
 
 class IcpSettings(NamedTuple):
+    """How strictly surfels must fit."""
+
     scales: tuple[float, ...]  # of the kernel, as shares of a point's range. They narrow as ICP closes in.
     least_range: float  # as a share of the mean range; nearer points are given this one
     # A direction is fixed only by more evidence than these shares of the points, and of their normals' noise.
@@ -25,6 +27,8 @@ class IcpSettings(NamedTuple):
 
 
 class Registration(NamedTuple):
+    """What ICP found."""
+
     transform: np.ndarray  # (4, 4) from the source's frame to the target's
     fit: np.ndarray  # (K,) for each source surfel, from 0 for an outlier to 1
     visibility: np.ndarray  # (K,) OUT_OF_VIEW, HIDDEN or VISIBLE in the target

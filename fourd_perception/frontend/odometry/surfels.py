@@ -16,12 +16,15 @@ MOMENTS = 10
 
 
 class Surfels(NamedTuple):
+    """Small, oriented patches of a cloud's surfaces."""
+
     points: np.ndarray  # (K, 3) float32
     normals: np.ndarray  # (K, 3) float32
     weights: np.ndarray  # (K,) how well each is measured
     trust: np.ndarray  # (K,) from 0 to 1: the belief that it stands still
 
     def turned(self, rotation: np.ndarray) -> "Surfels":
+        """After a (3, 3) rotation."""
         return self._replace(points=self.points @ rotation.T, normals=self.normals @ rotation.T)
 
 

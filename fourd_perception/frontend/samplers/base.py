@@ -22,6 +22,7 @@ class Candidates(NamedTuple):
 
     @staticmethod
     def at(points: np.ndarray, rows: np.ndarray, marks: np.ndarray | float) -> "Candidates":
+        """These rows of the (N, 3) points, with their marks."""
         marked = np.empty((len(rows), 4), np.float32)
         marked[:, :3], marked[:, 3] = points.take(rows, 0), marks
         return Candidates(rows, marked)

@@ -71,10 +71,8 @@ def ragdoll_clips(cache: Path, seeds: int = FALL_SEEDS) -> list[StoredClip]:
     """Simulated falls. One seed in ten is for validation and one for testing. Only filling the cache needs MuJoCo."""
 
     def simulate() -> Iterable[Motion]:
-        try:
-            from .ragdoll.falls import simulate_fall
-        except ImportError as error:
-            raise ImportError("simulating falls needs the `mujoco` package: pip install mujoco") from error
+        from .ragdoll.falls import simulate_fall  # It needs an extra.
+
         return filter(None, map(simulate_fall, range(seeds)))
 
     code = [*sorted(_PACKAGE.glob("ragdoll/*.py")), *sorted(_PACKAGE.glob("procedural/*.py"))]

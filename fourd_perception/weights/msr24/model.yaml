@@ -114,3 +114,5 @@ decoder:
   max_switch_cost: 0.8
   min_duration: 0.3
   idle_after: null
+tracks: null
+track_network: null

@@ -122,3 +122,5 @@ decoder:
   max_switch_cost: 2.0
   min_duration: 0.3
   idle_after: 1.5
+tracks: null
+track_network: null

@@ -111,3 +111,5 @@ decoder:
   max_switch_cost: 0.3
   min_duration: 0.3
   idle_after: null
+tracks: null
+track_network: null

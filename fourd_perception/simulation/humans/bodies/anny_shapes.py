@@ -64,10 +64,7 @@ def _phenotype(rng: Generator) -> tuple[dict[str, float], float]:
 
 
 def _bake() -> dict[str, np.ndarray]:
-    try:
-        import anny
-    except ImportError as error:
-        raise ImportError("baking body shapes needs the `anny` package: pip install anny") from error
+    import anny  # It needs an extra.
 
     model = anny.Anny(rig="cmu_mb", topology="notoes_collapse10pc", skinning_method="lbs", extrapolate_phenotypes=True)
     labels, faces = list(model.bone_labels), model.faces.numpy()
