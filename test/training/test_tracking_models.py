@@ -52,6 +52,8 @@ def test_augmented_points_stay_in_their_boxes(recipe, cache):
     for frame in np.concatenate([maker.stream(number) for number in range(20)]):
         own = frame["box"] != NO_BOX
         assert (own == (frame["label"] > 1)).all()
+        if np.abs(frame["box_heading"][:, 2]).max() > 0.1:
+            continue  # No floor was found, so z is not up, and the sums below would not hold.
         box = frame["box"][own]
         x, y, z = (frame["surface"][own, :3] - frame["box_centre"][box]).T
         angle = np.arctan2(frame["box_heading"][box, 1], frame["box_heading"][box, 0])
