@@ -17,7 +17,9 @@ def stroll(person: Performer, action: str = "walk") -> Motion | None:
     rng = person.stage.rng
     start = person.motion.root[-1, :2] if person.motion else person.pick_spot()
     route = np.empty((0, 2))
-    for _ in range(3 if action == "run" else rng.integers(1, 4)):
+    for _ in range(rng.integers(2, 6)):
+        if arc_lengths(route)[-1] > 7:
+            break
         goal = person.pick_spot(near=8)
         if start is None or goal is None or (leg := person.route_to(goal, start)) is None or len(leg) < 8:
             continue
@@ -181,7 +183,9 @@ def go_to_bed(person: Performer, lying: bool = False) -> Motion | None:
     assert clip.support
     from_edge = abs(clip.support.edge) or 0.42 * person.body.scale
     hips = bed.point(min(0, bed.depth / 2 - 0.9 * person.body.scale), side * max(bed.width / 2 - from_edge, -0.02))
-    return person.arrive_for(clip.supported_at(hips, bed.heading + rng.normal(0, 0.04)))
+    clip = clip.supported_at(hips, bed.heading + rng.normal(0, 0.04))
+    seen = person.stage.sight.sees(clip[-1:].joints() + np.array([0, 0, 0.08]), person.frame / RATE + 2).mean()
+    return person.arrive_for(clip) if seen > 0.3 else None
 
 
 def carry_on(person: Performer, action: str) -> Motion | None:

@@ -14,7 +14,7 @@ from .mesh import direction, heading_of, wrapped
 from .noise import Wobble
 from .rasteriser import Pinhole
 from .rooms import Room
-from .sight import floor_in_view
+from .sight import coarse, floor_in_view
 
 PathKind = Literal["fixed", "robot", "handheld"]
 PITCH_LIMITS = np.radians([-60, 25])
@@ -85,7 +85,7 @@ def _viewpoint(kind: PathKind, room: Room, camera: Pinhole, rng: np.random.Gener
         pitch = np.arctan2(0.9 - height, distance) + rng.normal(0, 0.3 * half_view)
         pitch = 0.0 if height < 1.5 and rng.random() < 0.25 else np.clip(pitch, *PITCH_LIMITS)
         state = np.array([*position, height, heading_of(target - position), pitch, rng.normal(0, 0.025)])
-        seen = floor_in_view(room.mesh, camera, _pose(state), jury)
+        seen = floor_in_view(room.render(coarse(camera), _pose(state)), jury)
         if attempt == 0 or seen.sum() > best_seen.sum():
             best, best_seen = state, seen
         if attempt >= wanted and best_seen.mean() > 0.2:

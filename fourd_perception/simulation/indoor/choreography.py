@@ -80,7 +80,7 @@ def improvise(stage: Stage, bodies: Sequence[Body]) -> list[Performer]:
     """A random cast. Somebody for whom there is no place is left out."""
     rng, cast = stage.rng, []
     # Some rooms are quiet and some are thoroughfares.
-    odds = rng.dirichlet([0.3, 1.2, 2.8])
+    odds = rng.dirichlet([0.25, 1.4, 2.8])
     for body in bodies:
         manner = rng.choice(["still", "on_foot", "busy"], p=odds)
         load = _draw(LOADS, rng) if manner == "on_foot" and rng.random() < 0.45 else None

@@ -1,12 +1,12 @@
 """Films a scene with a depth camera, frame by frame, with all its truth."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ...types import IDLE, Recording
-from .actors import Actor, Person
+from .actors import Actor, Figure
 from .mesh import BACKGROUND, Mesh, merge, transform
 from .rasteriser import ZBuffer
 from .scene import Scene, build_scene
@@ -35,17 +35,21 @@ def _frames(seed: int, seconds: float, settings: Settings, start_s: float) -> It
 
 def film(scene: Scene, seed: int, seconds: float, settings: Settings, start_s: float = 0.0) -> Iterator[IndoorFrame]:
     """Only the settings of the sensor, the rate and the crop matter here."""
-    rng = np.random.default_rng([seed, 14])
-    kind = settings.sensor or REAL_SENSORS[rng.choice(3, p=[0.4, 0.35, 0.25])]
-    sensor = None if kind == "ideal" else DepthSensor(scene.camera, random_sensor_model(kind, rng), rng)
+    sensor = choose_sensor(scene, seed, settings)
     compositor, empty_room = Compositor(scene.room.mesh, scene.people, scene.things), None
     times = frame_times(seconds, settings, np.random.default_rng([seed, 15]))
     for time in times[times >= start_s]:
         if empty_room is None or not scene.path.is_fixed:
-            empty_room = ZBuffer(scene.camera, scene.path.pose(time))
-            empty_room.draw(scene.room.mesh.vertices, scene.room.mesh.faces)
+            empty_room = scene.room.render(scene.camera, scene.path.pose(time))
         frame = compositor.capture(empty_room.copy(), sensor, time)
         yield cropped(frame, settings.crop) if settings.crop else frame
+
+
+def choose_sensor(scene: Scene, seed: int, settings: Settings) -> DepthSensor | None:
+    """None for an ideal one."""
+    rng = np.random.default_rng([seed, 14])
+    kind = settings.sensor or REAL_SENSORS[rng.choice(3, p=[0.4, 0.35, 0.25])]
+    return None if kind == "ideal" else DepthSensor(scene.camera, random_sensor_model(kind, rng), rng)
 
 
 def frame_times(seconds: float, settings: Settings, rng: np.random.Generator) -> np.ndarray:
@@ -60,8 +64,8 @@ def frame_times(seconds: float, settings: Settings, rng: np.random.Generator) ->
 class Compositor:
     """Draws the actors over an image of the empty room, and labels what a sensor makes of it."""
 
-    def __init__(self, room: Mesh, people: list[Person], things: list[Actor]) -> None:
-        self.people, self.things, self.last_time = people, things, -1.0
+    def __init__(self, room: Mesh, people: Sequence[Figure], things: list[Actor], last_time: float = -1.0) -> None:
+        self.people, self.things, self.last_time = people, things, last_time
         meshes = [room, *(actor.mesh for actor in (*things, *people))]
         self.faces = merge(meshes)
         ids = [0] * (1 + len(things)) + [person.id for person in people]
@@ -100,7 +104,7 @@ class Compositor:
         return with_scene_action(frame)
 
     @staticmethod
-    def _draw_person(image: ZBuffer, person: Person, time: float) -> tuple[np.ndarray, float]:
+    def _draw_person(image: ZBuffer, person: Figure, time: float) -> tuple[np.ndarray, float]:
         """Returns their vertices, and how many pixels they would cover in a boundless image of them alone."""
         vertices, velocities = person.moving_vertices(time)
         covered = image.draw(vertices, person.mesh.faces, velocities)

@@ -13,6 +13,7 @@ from .clutter import coat, heap
 from .floor import Floor
 from .mesh import Mesh, merge
 from .pieces import Patch, Piece
+from .rasteriser import Pinhole, ZBuffer
 from .room_types import ARRANGEMENTS, CENTREPIECES, EVERYWHERE_BY_WALLS, EVERYWHERE_FREE, ROOM_TYPES, RoomKind
 
 TRIES = 20
@@ -28,6 +29,11 @@ class Room:
     floor: Floor
     seats: list[Patch]  # the vacant ones
     beds: list[Patch]
+
+    def render(self, camera: Pinhole, pose: np.ndarray) -> ZBuffer:
+        image = ZBuffer(camera, pose)
+        image.draw(self.mesh.vertices, self.mesh.faces)
+        return image
 
 
 def furnished_room(kind: RoomKind, catalogue: Catalogue) -> Room:

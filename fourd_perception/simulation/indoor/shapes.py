@@ -25,7 +25,7 @@ def block(size: Vector, base: Vector, finish: Finish) -> Mesh:
 
 def sheet(points: np.ndarray, finish: Finish) -> Mesh:
     """The surface through a (rows, columns, 3) grid of points."""
-    return Mesh.painted(points.reshape(-1, 3), _grid_faces(*points.shape[:2]), finish)
+    return Mesh.painted(points.reshape(-1, 3), grid_faces(*points.shape[:2]), finish)
 
 
 def lathe(radii: Vector, heights: Vector, base: Vector, finish: Finish, sides: int = 10) -> Mesh:
@@ -63,8 +63,9 @@ def crumpled(mesh: Mesh, depth: float, wavelength: float, rng: np.random.Generat
     return Mesh((mesh.vertices + shifts).astype(np.float32), mesh.faces, mesh.colours, mesh.materials, mesh.labels)
 
 
-@functools.cache
-def _grid_faces(rows: int, columns: int) -> np.ndarray:
+@functools.lru_cache(256)
+def grid_faces(rows: int, columns: int) -> np.ndarray:
+    """(F, 3): two triangles for each cell of a grid whose points are numbered row by row."""
     first = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
     corners = np.array([0, 1, columns + 1, 0, columns + 1, columns], np.int32)
     return (first + corners).reshape(-1, 3)

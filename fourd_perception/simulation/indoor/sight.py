@@ -4,21 +4,27 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .mesh import Mesh, transform
+from .mesh import transform
 from .rasteriser import Pinhole, ZBuffer
 
 FARTHEST = 8.0
 INTERVAL_S = 0.5
 
 
-def floor_in_view(mesh: Mesh, camera: Pinhole, pose: np.ndarray, spots: np.ndarray) -> np.ndarray:
+def coarse(camera: Pinhole) -> Pinhole:
+    """A camera with the same view and few pixels."""
+    scale = 64 / camera.width
+    return Pinhole(64, max(1, round(camera.height * scale)), camera.focal * scale)
+
+
+def floor_in_view(image: ZBuffer, spots: np.ndarray) -> np.ndarray:
     """(N, 2) -> (N,) whether the waist of somebody standing at each spot would be seen."""
-    return _unhidden(_coarse_image(mesh, camera, pose), np.column_stack([spots, np.full(len(spots), 1.0)]))
+    return _unhidden(image, np.column_stack([spots, np.full(len(spots), 1.0)]))
 
 
 class Sight:
-    def __init__(self, mesh: Mesh, camera: Pinhole, pose_at: Callable[[float], np.ndarray], fixed: bool) -> None:
-        self.mesh, self.camera, self.pose_at, self.fixed = mesh, camera, pose_at, fixed
+    def __init__(self, image_at: Callable[[float], ZBuffer], fixed: bool) -> None:
+        self.image_at, self.fixed = image_at, fixed
         self.images: dict[int, ZBuffer] = {}
 
     def sees(self, points: np.ndarray, time: float) -> np.ndarray:
@@ -35,18 +41,15 @@ class Sight:
         """(2,) the camera's, on the floor."""
         return self._image(time).pose[:2, 3]
 
+    def height(self) -> float:
+        """The camera's, above the floor."""
+        return float(self._image(0).pose[2, 3])
+
     def _image(self, time: float) -> ZBuffer:
         index = 0 if self.fixed else round(time / INTERVAL_S)
         if index not in self.images:
-            self.images[index] = _coarse_image(self.mesh, self.camera, self.pose_at(index * INTERVAL_S))
+            self.images[index] = self.image_at(index * INTERVAL_S)
         return self.images[index]
-
-
-def _coarse_image(mesh: Mesh, camera: Pinhole, pose: np.ndarray) -> ZBuffer:
-    scale = 64 / camera.width
-    image = ZBuffer(Pinhole(64, max(1, round(camera.height * scale)), camera.focal * scale), pose)
-    image.draw(mesh.vertices, mesh.faces)
-    return image
 
 
 def _unhidden(image: ZBuffer, points: np.ndarray) -> np.ndarray:

@@ -37,8 +37,9 @@ class Traffic:
         return True
 
     def places_taken(self, owner: object, since: int) -> np.ndarray:
-        """(N, 2): where the others are at that frame, and where they come to rest."""
-        places = [other.at(np.array([since, self.frames])).reshape(-1, 2) for other in self._others(owner)]
+        """(N, 2): where the others are over the two seconds from that frame, and where they come to rest."""
+        frames = np.array([since, since + 30, since + 45, since + 60, self.frames])
+        places = [other.at(frames).reshape(-1, 2) for other in self._others(owner)]
         return np.concatenate([np.empty((0, 2)), *places])
 
     def room_at(self, owner: object, spots: np.ndarray, since: int) -> np.ndarray:
