@@ -1,5 +1,7 @@
 """Finds the seats, mattresses and table tops of a mesh from its height map."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..renderer import placed
@@ -41,6 +43,14 @@ def find_mattress(mesh: Mesh, highest: float) -> tuple[Patch, ...]:
     if level.width > level.depth:
         return (level._replace(depth=level.width, width=level.depth, heading=np.pi / 2),)
     return (level,)
+
+
+def with_pillows_pressed(mesh: Mesh, mattress: Patch) -> Mesh:
+    """A bed whose bedding is low enough not to swallow a sleeper's head. Its headboard and its sides stay."""
+    vertices, (low, high) = mesh.vertices.copy(), mesh.bounds()
+    within = ((vertices[:, :2] > low[:2] + 0.13) & (vertices[:, :2] < high[:2] - 0.13)).all(1)
+    vertices[within, 2] -= 0.75 * (vertices[within, 2] - mattress.height).clip(0)
+    return replace(mesh, vertices=vertices)
 
 
 def find_top(mesh: Mesh) -> tuple[Patch, ...]:

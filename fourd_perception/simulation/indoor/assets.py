@@ -14,7 +14,7 @@ from . import affordances, sweethome
 from .mesh import Mesh
 from .pieces import Patch, Piece, bed_edges
 
-REVISION = 1  # Raise it whenever models are prepared differently, so that caches are rebuilt.
+REVISION = 2  # Raise it whenever models are prepared differently, so that caches are rebuilt.
 PERMISSIVE_TERMS = r"Public domain|CC0|Creative Commons Attribution \d"
 
 
@@ -52,7 +52,7 @@ def _prepare(model: sweethome.Model) -> Asset:
     seats = affordances.find_seats(mesh) if kind in ("chair", "armchair", "sofa", "bench") else ()
     beds = affordances.find_mattress(mesh, 0.9 if kind == "bed" else 0.52) if kind in ("bed", "sofa") else ()
     if kind == "bed" and beds:
-        seats = bed_edges(beds[0])
+        seats, mesh = bed_edges(beds[0]), affordances.with_pillows_pressed(mesh, beds[0])
     tops = affordances.find_top(mesh) if kind in ("table", "low_table", "desk", "cabinet", "shelves") else ()
     if kind in ("chair", "armchair", "sofa", "bench", "bed", "table", "desk") and not (seats or beds or tops):
         kind = "floor_thing"

@@ -68,7 +68,7 @@ def blanket(person: Person, rng: np.random.Generator) -> Actor | None:
     xs, ys, heights = height_map(person.mesh.moved(np.linalg.inv(pose)))
     margin, step = 4, xs[1] - xs[0]
     heights = np.pad(np.maximum(heights, motion.support.height), margin, constant_values=motion.support.height)
-    heights = gaussian_filter(maximum_filter(heights, 4), rng.uniform(1, 2.2)) + 0.025
+    heights = gaussian_filter(maximum_filter(heights, 5), rng.uniform(1, 2.2)) + 0.025
     x, y = (axis[0] + step * (np.arange(len(axis) + 2 * margin) - margin) for axis in (xs, ys))
     points = np.stack([*np.meshgrid(x, y, indexing="ij"), heights], -1)[x > -rng.uniform(0.05, 0.45)][::2, ::2]
     mesh = crumpled(sheet(points, random_finish(rng, Material.MATTE)), 0.008, 0.3, rng).moved(pose)

@@ -6,23 +6,24 @@ from functools import partial
 import numpy as np
 
 from ..humans import RATE, Body, Motion, hold, join
-from . import activities
-from .activities import carry_on, go_to_bed, on_the_floor, stroll, take_seat
+from . import errands
+from .activities import carry_on, go_to_bed, on_the_floor, take_seat
 from .performer import Performer, Stage
 from .settings import Role
 
 Activity = Callable[[Performer], Motion | None]
-Menu = dict[str, float]  # the odds of each activity
+Menu = dict[str, float]  # The odds of trying each. Those that seldom find room, such as going to bed, have more.
 
 ACTIVITIES: dict[str, Activity] = {
-    "walk": stroll,
-    "run": partial(stroll, action="run"),
+    "walk": errands.stroll,
+    "run": partial(errands.stroll, action="run"),
     "jog": partial(on_the_floor, action="run", style="on_the_spot"),
     "shuffle": partial(on_the_floor, action="walk", style="shuffle"),
-    "accompany": activities.accompany,
-    "pass_out_of_view": activities.pass_out_of_view,
-    "join_group": activities.join_group,
-    "approach_camera": activities.approach_camera,
+    "accompany": errands.accompany,
+    "pass_out_of_view": errands.pass_out_of_view,
+    "join_group": errands.join_group,
+    "approach_camera": errands.approach_camera,
+    "stand_by": errands.stand_by,
     "sit_down": take_seat,
     "sit_on_floor": partial(on_the_floor, action="sit_down"),
     "lie_down": partial(on_the_floor, action="lie_down"),
@@ -38,20 +39,14 @@ ACTIVITIES: dict[str, Activity] = {
     },
 }
 AT_REST: Menu = {
-    "standing": 3,
-    "join_group": 2,
-    "approach_camera": 1.5,
-    "sitting": 10,
-    "in_bed": 24,
-    "lying": 0.8,
-    "crouching": 0.5,
-    "sitting_on_floor": 0.5,
-}
+    "standing": 1.5, "stand_by": 2.5, "join_group": 3, "approach_camera": 1.5, "sitting": 12, "in_bed": 24,
+    "lying": 0.8, "crouching": 0.5, "sitting_on_floor": 0.5,
+}  # fmt: skip
 ON_FOOT: Menu = {"walk": 5, "pass_out_of_view": 1.5, "join_group": 1, "approach_camera": 0.7, "run": 0.9}
 BUSY: Menu = {
-    "walk": 1.0, "run": 3.5, "jog": 0.4, "shuffle": 0.3, "pass_out_of_view": 0.2, "join_group": 0.6, "sit_down": 11,
-    "sit_on_floor": 0.7, "lie_down": 2, "go_to_bed": 24, "pick_up": 2.2, "reach": 1.4, "wave": 1.0, "clap": 1.3,
-    "fall": 6, "other": 1.8, "approach_camera": 0.7,
+    "walk": 1.0, "run": 4.5, "jog": 0.4, "shuffle": 0.3, "pass_out_of_view": 0.2, "join_group": 0.6, "sit_down": 14,
+    "sit_on_floor": 0.7, "lie_down": 2.8, "go_to_bed": 24, "pick_up": 3.4, "reach": 2.4, "wave": 0.8, "clap": 1.4,
+    "fall": 11, "other": 1.5, "stand_by": 0.5, "approach_camera": 0.7,
 }  # fmt: skip
 # For those who are not on their feet, the odds of each action.
 FROM_POSTURE: dict[str, Menu] = {
@@ -68,7 +63,7 @@ FROM_POSTURE: dict[str, Menu] = {
     "crouching": {"stand_up": 4, "other": 1, "wave": 0.2, "reach": 0.3, "lie_down": 0.3},
     "lying": {"stand_up": 3, "wave": 0.3, "other": 0.3},
 }
-LOADS = {"box": 3, "bag": 3, "cup": 2, "tray": 2, "push": 3}
+LOADS: Menu = {"box": 3, "bag": 3, "cup": 2, "tray": 2, "push": 3}
 TRIES = 8
 
 
@@ -103,7 +98,7 @@ def _improvise_next(person: Performer, manner: str) -> None:
     assert person.motion
     if manner == "still":
         return _rest(person, rng.uniform(3, 8))
-    if rng.random() < (0.2 if posture == "standing" else 0.45):
+    if rng.random() < (0.15 if posture == "standing" else 0.4):
         _rest(person, min(0.3 + rng.exponential(0.8 if posture == "standing" else 1.5), 8))
     for _ in range(2 if posture == "lying" else TRIES):  # What does not fit where they lie seldom fits on a later try.
         if person.frame >= person.stage.traffic.frames:
@@ -172,6 +167,6 @@ def _rest(person: Performer, seconds: float) -> None:
     person.wait(hold(motion, seconds, stage.rng) if at_a_table or strays else clip)
 
 
-def _draw(menu: dict[str, float] | dict[str, int], rng: np.random.Generator) -> str:
+def _draw(menu: Menu, rng: np.random.Generator) -> str:
     odds = np.array(list(menu.values()), float)
     return list(menu)[rng.choice(len(odds), p=odds / odds.sum())]
