@@ -23,24 +23,24 @@ def on_the_floor(person: Performer, action: str, start: str = "standing", **wish
         seen = stage.sight.sees(there[[0, -1]], (person.frame + len(clip) / 2) / RATE).mean(1).min()
         return person.fits(there) and seen > (0.85 if stage.in_full_view else 0.25)
 
+    def headings(spot: np.ndarray, natural: float) -> list[float]:
+        """The ways to face, best first. Greetings are often meant for the camera."""
+        if action in ("wave", "clap") and (stage.in_full_view or rng.random() < 0.2):
+            natural = float(heading_of(stage.sight.position(person.frame / RATE) - spot)) + rng.normal(0, 0.3)
+        return [natural, *rng.uniform(-np.pi, np.pi, 3)]
+
     if person.motion and rng.random() < 0.85:
-        here, heading = person.motion.root[-1, :2], person.motion[-1:].headings[0]
-        for turn in (0, *rng.uniform(-np.pi, np.pi, 3)):
-            if suits(here, heading + turn):
-                return join(
-                    person.facing(person.motion, heading + turn), clip.placed(heading + turn, here), align=False
-                )
+        here = person.motion.root[-1, :2]
+        for heading in headings(here, person.motion[-1:].headings[0]):
+            if suits(here, heading):
+                return join(person.facing(person.motion, heading), clip.placed(heading, here), align=False)
     for _ in range(4):
         spot = person.pick_spot(heights, 0.45 if heights is LOW else 0.26, near=2.5)
         route = person.route_to(spot) if person.motion and spot is not None else None
         if spot is None or (person.motion and route is None):
             continue
         arriving = rng.uniform(-np.pi, np.pi) if route is None else float(heading_of(route[-1] - route[-4:][0]))
-        towards_camera = float(heading_of(stage.sight.position(person.frame / RATE) - spot)) + rng.normal(0, 0.4)
-        first = (
-            towards_camera if action in ("wave", "clap") and (stage.in_full_view or rng.random() < 0.3) else arriving
-        )
-        for heading in (first, *rng.uniform(-np.pi, np.pi, 3)):
+        for heading in headings(spot, arriving):
             if suits(spot, heading):
                 if action == "fall" and route is not None and heading == arriving and len(route) > 15:
                     return _tripping(person, route, clip)

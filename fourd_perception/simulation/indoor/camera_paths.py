@@ -71,6 +71,7 @@ def _viewpoint(kind: PathKind, room: Room, camera: Pinhole, rng: np.random.Gener
     spots = spots[shell.contains(spots)] if shell.contains(spots).any() else spots
     limits = {"fixed": [(0.5, 1.3), (1.0, 2.0), (1.9, 3.2)], "robot": [(0.15, 0.5), (0.3, 1.1), (0.9, 1.6)]}
     height = min(rng.uniform(*rng.choice(limits.get(kind, [(1.0, 1.7)]))), shell.height - 0.12)
+    steep = height > 1.9 and rng.random() < 0.4  # Such views show little floor, and would otherwise never be the best.
     half_view = np.arctan(camera.height / 2 / camera.focal)
     resting_places = np.reshape([place.centre for place in room.seats + 15 * room.beds], (-1, 2))
     jury, wanted = np.vstack([rng.choice(spots, 120), resting_places]), rng.integers(3, 9)
@@ -84,6 +85,7 @@ def _viewpoint(kind: PathKind, room: Room, camera: Pinhole, rng: np.random.Gener
         distance = np.clip(np.linalg.norm(target - position) * rng.uniform(0.5, 1.1), 1.2, 5)
         pitch = np.arctan2(0.9 - height, distance) + rng.normal(0, 0.3 * half_view)
         pitch = 0.0 if height < 1.5 and rng.random() < 0.25 else np.clip(pitch, *PITCH_LIMITS)
+        pitch = PITCH_LIMITS[0] * rng.uniform(0.6, 1) if steep else pitch
         state = np.array([*position, height, heading_of(target - position), pitch, rng.normal(0, 0.025)])
         seen = floor_in_view(room.render(coarse(camera), _pose(state)), jury)
         if attempt == 0 or seen.sum() > best_seen.sum():

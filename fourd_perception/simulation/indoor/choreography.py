@@ -97,12 +97,13 @@ def _improvise_next(person: Performer, manner: str) -> None:
     rng, posture = person.stage.rng, person.posture
     assert person.motion
     if manner == "still":
-        return _rest(person, rng.uniform(3, 8))
+        _rest(person, rng.uniform(3, 8))
+        return
     if rng.random() < (0.15 if posture == "standing" else 0.4):
         _rest(person, min(0.3 + rng.exponential(0.8 if posture == "standing" else 1.5), 8))
     for _ in range(2 if posture == "lying" else TRIES):  # What does not fit where they lie seldom fits on a later try.
         if person.frame >= person.stage.traffic.frames:
-            return None
+            return
         if person.posture in FROM_POSTURE:
             activity: Activity = partial(carry_on, action=_draw(FROM_POSTURE[person.posture], rng))
         elif person.load:
@@ -110,14 +111,15 @@ def _improvise_next(person: Performer, manner: str) -> None:
         else:
             activity = ACTIVITIES[_draw(ON_FOOT if manner == "on_foot" else BUSY, rng)]
         if _attempt(person, activity):
-            return None
-    return _rest(person, rng.uniform(0.5, 1.5))
+            return
+    _rest(person, rng.uniform(0.5, 1.5))
 
 
 def follow_script(stage: Stage, bodies: Sequence[Body], roles: Sequence[Role]) -> list[Performer]:
     """Everybody does their role's actions in order, and then rests or begins again."""
     cast = {Performer(stage, body): role for body, role in zip(bodies, roles, strict=True)}
     to_do = {person: list(role.actions) for person, role in cast.items()}
+    repeating = set()  # They have played their part, so a repeat that finds no room is only left out.
     for person, role in cast.items():
         if not any(_attempt(person, ACTIVITIES[role.posture]) for _ in range(2 * TRIES)):
             raise NoRoomError(f"no place to begin {role.posture}")
@@ -127,11 +129,13 @@ def follow_script(stage: Stage, bodies: Sequence[Body], roles: Sequence[Role]) -
         person = min(waiting, key=lambda person: person.frame)
         if not to_do[person] and cast[person].repeats:
             to_do[person] = list(cast[person].actions)
+            repeating.add(person)
         action = to_do[person].pop(0) if to_do[person] else "idle"
         if action != "idle":
             standing = person.posture == "standing" and action in ACTIVITIES
             activity = ACTIVITIES[action] if standing else partial(carry_on, action=action)
-            if not any(_attempt(person, activity) for _ in range(4 * TRIES)):
+            done = any(_attempt(person, activity) for _ in range(4 * TRIES))
+            if not done and person not in repeating:
                 raise NoRoomError(f"no way to {action} while {person.posture}")
         _rest(person, 2.0 if action == "idle" else 0.5)
     return list(cast)
