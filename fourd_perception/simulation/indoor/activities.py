@@ -77,6 +77,19 @@ def take_seat(person: Performer, seated: bool = False) -> Motion | None:
     return person.arrive_for(clip.supported_at(hips, seat.heading + rng.normal(0, 0.08)))
 
 
+def stand_near_seat(person: Performer) -> Motion | None:
+    """Begin the episode a step or two from a seat that can be sat down on."""
+    stage, rng = person.stage, person.stage.rng
+    seats = [seat for seat in stage.seats if _is_open(person, seat.point(seat.depth / 2, 0), seat.heading)]
+    if (seat := _choose(person, seats, SEATED)) is None:
+        return None
+    spot = seat.point(seat.depth / 2 + rng.uniform(0.3, 0.9), rng.uniform(-1.2, 1.2))
+    if stage.floor.clearance(spot) < 0.26 or not person.appeal(spot[None], UPRIGHT, 1).any():
+        return None
+    heading = float(heading_of(seat.point(seat.depth / 2 + 0.3, 0) - spot))
+    return person.sample("idle", start="standing", seconds=1.5).placed(heading, spot)
+
+
 def go_to_bed(person: Performer, lying: bool = False) -> Motion | None:
     """Go and lie down on a bed or a sofa, or begin `lying` there."""
     rng = person.stage.rng
@@ -123,7 +136,7 @@ def _choose(person: Performer, places: list[Patch], heights: tuple[float, ...]) 
     if not places:
         return None
     centres = np.array([place.centre for place in places])
-    weights = person.appeal(centres, heights, 3.5) * (
+    weights = person.appeal(centres, heights, 1.0 if person.stage.in_full_view else 3.5) * (
         person.stage.traffic.room_at(person, centres, person.frame) > 0.45
     )
     return places[person.stage.rng.choice(len(places), p=weights / weights.sum())] if weights.any() else None

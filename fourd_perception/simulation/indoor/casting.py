@@ -4,15 +4,17 @@ import functools
 
 import numpy as np
 
-from ..humans import AnnyShapes, Body, MotionLibrary, carrying, random_body
+from ..humans import ACTIONS, RATE, AnnyShapes, Body, MotionLibrary, carrying, random_body
+from ..humans.labels import runs
 from . import belongings, movers
 from .actors import Actor, Person
 from .catalogue import Catalogue
 from .choreography import NoRoomError, follow_script, improvise
 from .performer import Stage
-from .settings import MOST_PEOPLE, Settings
+from .settings import MOST_PEOPLE, Role, Settings
 
 PEOPLE_ODDS = (0.1, 0.17, 0.18, 0.16, 0.14, 0.09, 0.07, 0.05, 0.04)  # of none to eight
+LEAST_SHARE_SEEN = 0.7  # of somebody who plays a scripted part
 
 _library, _anny_shapes = functools.cache(MotionLibrary), functools.cache(AnnyShapes)  # read once in a process
 
@@ -57,4 +59,23 @@ def populate(
         things.append(belongings.carried_thing(person, load, catalogue) if load else None)
         things.append(belongings.blanket(person, rng) if rng.random() < 0.5 else None)
     things += [movers.roaming_thing(stage, catalogue) for _ in range(rng.poisson(0.4 if people else 1.2))]
-    return people, [thing for thing in things if thing]
+    actors = [thing for thing in things if thing]
+    for person, role in zip(people, settings.cast or (), strict=False):
+        _check_in_view(stage, person, role, [actor for actor in (*people, *actors) if actor is not person])
+    return people, actors
+
+
+def _check_in_view(stage: Stage, person: Person, role: Role, others: list[Actor]) -> None:
+    """Planning knows what the room hides, but not what those who plan later will."""
+    for action in role.actions:
+        spans = runs(person.motion.actions[: stage.traffic.frames] == ACTIONS.index(action))
+        shares = []
+        for frame in np.linspace(*spans[0], 5) if spans else ():
+            image = stage.sight.image_at(frame / RATE)
+            for other in others:
+                image.draw(other.vertices_at(frame / RATE), other.mesh.faces)
+            first_face = image.faces_drawn
+            covered = image.draw(person.vertices_at(frame / RATE), person.mesh.faces)
+            shares.append(np.count_nonzero(image.face >= first_face) / max(covered, 1))
+        if shares and np.median(shares) < LEAST_SHARE_SEEN:
+            raise NoRoomError(f"no way to {action} without being hidden")

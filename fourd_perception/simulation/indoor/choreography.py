@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ..humans import RATE, Body, Motion, hold, join
+from ..humans import ACTIONS, RATE, Body, Motion, hold, join
 from . import errands
-from .activities import carry_on, go_to_bed, on_the_floor, take_seat
+from .activities import carry_on, go_to_bed, on_the_floor, stand_near_seat, take_seat
 from .performer import Performer, Stage
 from .settings import Role
 
@@ -65,6 +65,7 @@ FROM_POSTURE: dict[str, Menu] = {
 }
 LOADS: Menu = {"box": 3, "bag": 3, "cup": 2, "tray": 2, "push": 3}
 TRIES = 8
+LONGEST_DELAY_S = 5.0  # before a scripted action begins
 
 
 class NoRoomError(Exception):
@@ -120,8 +121,9 @@ def follow_script(stage: Stage, bodies: Sequence[Body], roles: Sequence[Role]) -
     cast = {Performer(stage, body): role for body, role in zip(bodies, roles, strict=True)}
     to_do = {person: list(role.actions) for person, role in cast.items()}
     repeating = set()  # They have played their part, so a repeat that finds no room is only left out.
-    for person, role in cast.items():
-        if not any(_attempt(person, ACTIVITIES[role.posture]) for _ in range(2 * TRIES)):
+    for person, role in sorted(cast.items(), key=lambda entry: "sit_down" not in entry[1].actions):  # Seats are scarce.
+        will_sit = role.posture == "standing" and "sit_down" in role.actions
+        if not any(_attempt(person, stand_near_seat if will_sit else ACTIVITIES[role.posture]) for _ in range(TRIES)):
             raise NoRoomError(f"no place to begin {role.posture}")
         if role.wait_s > person.frame / RATE:
             _rest(person, role.wait_s - person.frame / RATE)
@@ -134,11 +136,18 @@ def follow_script(stage: Stage, bodies: Sequence[Body], roles: Sequence[Role]) -
         if action != "idle":
             standing = person.posture == "standing" and action in ACTIVITIES
             activity = ACTIVITIES[action] if standing else partial(carry_on, action=action)
-            done = any(_attempt(person, activity) for _ in range(4 * TRIES))
+            done = any(_attempt(person, partial(_promptly, activity, action)) for _ in range(2 * TRIES))
             if not done and person not in repeating:
                 raise NoRoomError(f"no way to {action} while {person.posture}")
         _rest(person, 2.0 if action == "idle" else 0.5)
     return list(cast)
+
+
+def _promptly(activity: Activity, action: str, person: Performer) -> Motion | None:
+    """The activity's plan, unless a long way there would put off the action itself."""
+    plan = activity(person)
+    soon = slice(person.frame, person.frame + round(LONGEST_DELAY_S * RATE))
+    return plan if plan and ACTIONS.index(action) in plan.actions[soon] else None
 
 
 def _attempt(person: Performer, activity: Activity, opening: bool = False) -> bool:

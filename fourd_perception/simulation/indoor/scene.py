@@ -27,7 +27,7 @@ from .traffic import Course, Traffic
 
 CAMERA_ODDS = (0.55, 0.33, 0.12)  # fixed, robot, hand-held
 ROOM_ODDS = (0.17, 0.13, 0.05, 0.12, 0.11, 0.11, 0.12, 0.06, 0.13)
-TRIES = 40
+TRIES = 80
 FLOOR_EACH = 1.3  # square metres in view, away from obstacles, that each person needs to move about
 
 
@@ -108,4 +108,5 @@ def _stage(location: Location, frames: int, settings: Settings, rng: np.random.G
 
 
 def _is_cramped(stage: Stage, bodies: list[Body]) -> bool:
-    return bool(stage.sight.share_seen(stage.spots, UPRIGHT, 1.0).sum() * CELL**2 < FLOOR_EACH * len(bodies))
+    needed = FLOOR_EACH * len(bodies) * (2.5 if stage.in_full_view else 1)
+    return bool(stage.sight.share_seen(stage.spots, UPRIGHT, 1.0).sum() * CELL**2 < needed)

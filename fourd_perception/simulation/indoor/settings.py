@@ -15,7 +15,7 @@ Crop = Literal["mask", "box"]
 
 @dataclass(frozen=True)
 class Role:
-    """One person's part in a scripted cast. They walk to wherever an action needs them to be."""
+    """One person's part in a scripted cast. They walk, briefly, to wherever an action needs them to be."""
 
     actions: tuple[str, ...] = ()  # in order; "idle" is a pause of two seconds
     posture: str = "standing"  # to begin with; sitting is on a seat, and lying is on the floor
