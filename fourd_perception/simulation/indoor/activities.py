@@ -83,9 +83,11 @@ def stand_near_seat(person: Performer) -> Motion | None:
     seats = [seat for seat in stage.seats if _is_open(person, seat.point(seat.depth / 2, 0), seat.heading)]
     if (seat := _choose(person, seats, SEATED)) is None:
         return None
-    spot = seat.point(seat.depth / 2 + rng.uniform(0.3, 0.9), rng.uniform(-1.2, 1.2))
-    if stage.floor.clearance(spot) < 0.26 or not person.appeal(spot[None], UPRIGHT, 1).any():
+    spots = seat.point(seat.depth / 2 + rng.uniform(0.25, 1.2, 20), rng.uniform(-1.2, 1.2, 20))
+    usable = (stage.floor.clearance(spots) > 0.22) & (person.appeal(spots, SEATED, 1) > 0)
+    if not usable.any():
         return None
+    spot = spots[usable.argmax()]
     heading = float(heading_of(seat.point(seat.depth / 2 + 0.3, 0) - spot))
     return person.sample("idle", start="standing", seconds=1.5).placed(heading, spot)
 

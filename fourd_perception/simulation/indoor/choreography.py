@@ -124,7 +124,7 @@ def follow_script(stage: Stage, bodies: Sequence[Body], roles: Sequence[Role]) -
     for person, role in sorted(cast.items(), key=lambda entry: "sit_down" not in entry[1].actions):  # Seats are scarce.
         will_sit = role.posture == "standing" and "sit_down" in role.actions
         if not any(_attempt(person, stand_near_seat if will_sit else ACTIVITIES[role.posture]) for _ in range(TRIES)):
-            raise NoRoomError(f"no place to begin {role.posture}")
+            raise NoRoomError(f"no place to begin {role.posture}" + " near a seat" * will_sit)
         if role.wait_s > person.frame / RATE:
             _rest(person, role.wait_s - person.frame / RATE)
     while waiting := [person for person in cast if person.frame < stage.traffic.frames]:
