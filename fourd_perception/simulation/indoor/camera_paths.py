@@ -45,22 +45,27 @@ def _pose(state: np.ndarray) -> np.ndarray:
     return looking_at(state[:3], state[:3] + np.append(direction(yaw), np.tan(pitch)), roll)
 
 
-def plan_camera(kind: PathKind, room: Room, camera: Pinhole, frames: int, rng: np.random.Generator) -> CameraPath:
+def plan_camera(
+    kind: PathKind, room: Room, camera: Pinhole, frames: int, pace: float, rng: np.random.Generator
+) -> CameraPath:
+    """`pace` scales how fast a moving camera travels and turns."""
     start, focus = _viewpoint(kind, room, camera, rng)
     states = np.tile(start, (frames, 1))
     if kind == "fixed":
         return CameraPath(states)
     if kind == "robot":
-        states[:, [0, 1, 3]] = _drive(room.floor, start, focus, frames, rng)
+        states[:, [0, 1, 3]] = _drive(room.floor, start, focus, frames, pace, rng)
         speed = RATE * np.linalg.norm(np.gradient(states[:, [0, 1, 3]] * [1, 1, 0.3], axis=0), axis=1)
         shake = Wobble(
             rng.uniform(0.2, 1) * np.array([0.001, 0.001, 0.002, 0.002, 0.007, 0.005]), rng.uniform(2, 9), rng
         )
         return CameraPath(states, [shake], gaussian_filter1d(np.minimum(1, 0.05 + 2.5 * speed), 4))
-    states[:, :2] = _drive(room.floor, start, focus, frames, rng)[:, :2]
+    states[:, :2] = _drive(room.floor, start, focus, frames, pace, rng)[:, :2]
     gaze = np.unwrap(heading_of(focus - states[:, :2]))
     states[:, 3] = gaussian_filter1d(gaze, RATE, mode="nearest")
-    sway = Wobble(rng.uniform(0.3, 1) * np.array([0.03, 0.03, 0.04, 0.25, 0.08, 0.05]), rng.uniform(0.08, 0.25), rng)
+    sway = Wobble(
+        rng.uniform(0.3, 1) * np.array([0.03, 0.03, 0.04, 0.25 * pace, 0.08, 0.05]), rng.uniform(0.08, 0.25), rng
+    )
     tremor = Wobble(rng.uniform(0.3, 1) * np.array([0.005, 0.005, 0.01, 0.008, 0.008, 0.008]), 1.7, rng)
     return CameraPath(states, [sway, tremor])
 
@@ -95,12 +100,14 @@ def _viewpoint(kind: PathKind, room: Room, camera: Pinhole, rng: np.random.Gener
     return best, jury[best_seen].mean(0) if best_seen.any() else jury.mean(0)
 
 
-def _drive(floor: Floor, start: np.ndarray, focus: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarray:
+def _drive(
+    floor: Floor, start: np.ndarray, focus: np.ndarray, frames: int, pace: float, rng: np.random.Generator
+) -> np.ndarray:
     """(frames, 3) x, y and yaw of a robot that drives, reverses, stops and turns, and tends to face the focus."""
     states = [start[[0, 1, 3]]]
     spots = floor.spots(CLEARANCE)
     spots = np.vstack([start[:2], spots[floor.region(spots) == floor.region(start[:2])]])
-    speed, spin = rng.uniform([0.2, 0.3], [1.0, 1.2])
+    speed, spin = pace * rng.uniform([0.2, 0.3], [1.0, 1.2])
 
     def turn_to(yaw: float) -> None:
         here, angle = states[-1], float(wrapped(yaw - states[-1][2]))

@@ -95,7 +95,8 @@ def _simulated_location(frames: int, settings: Settings, catalogue: Catalogue) -
     view = settings.view_degrees or (rng.uniform(55, 72) if rng.random() < 0.45 else rng.uniform(65, 110))
     camera = Pinhole.with_view(settings.size, np.radians(view))
     kind = settings.camera or rng.choice(get_args(PathKind), p=CAMERA_ODDS)
-    return room, camera, plan_camera(kind, room, camera, frames, rng)
+    pace = 1.0 if settings.cast is None else 0.2  # A quick camera would leave a scripted cast behind.
+    return room, camera, plan_camera(kind, room, camera, frames, pace, rng)
 
 
 def _stage(location: Location, frames: int, settings: Settings, rng: np.random.Generator) -> Stage:
