@@ -147,7 +147,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         default=[],
         metavar="PART",
-        help="step, baseline, replay, node, recorder, workflow, motion, gpu; or soak, which runs only when named",
+        help="step, baseline, replay, node, recorder, workflow, motion, kernels, gpu; or soak, run only when named",
     )
     add("--models", nargs="+", default=[], metavar="MODEL", help="default: every shipped one")
     add("--data", type=Path, metavar="DIR", help="real data too: a folder of data sets, as FOURD_DATA")

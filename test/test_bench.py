@@ -42,7 +42,7 @@ def test_the_gpu_part_says_when_there_is_no_gpu(monkeypatch, capsys):
 
 def test_the_cpu_passes_the_gpus_checks():
     tables = run.gpu_tables(Options(["tabletop", "lidar"], "cpu", None, quick=True))
-    assert [row["result"] for rows in tables.values() for row in rows] == ["passed"] * 16
+    assert [row["result"] for rows in tables.values() for row in rows] == ["passed"] * 14
     assert {"labels off, %", "fused ms", "unfused ms", "CPU ms", "host MB"} <= set(tables["steps"][0])
     assert all(row["frames a second"] > 0 for row in tables["training"])
 

@@ -18,12 +18,11 @@ from fourd_perception.runtime.cuda import CudaEngine
 from fourd_perception.runtime.device_trial import differences
 from fourd_perception.simulation import street
 
-# Without a GPU, fusing is by Inductor's C++ backend.
 fused_or_not = pytest.mark.parametrize("fused", [False, pytest.param(True, marks=slow)], ids=["unfused", "fused"])
 
 
 @pytest.fixture
-def device(monkeypatch):
+def device(monkeypatch, tmp_path):
     if torch.cuda.is_available():
         return torch.device("cuda", 0)
 
@@ -32,7 +31,13 @@ def device(monkeypatch):
         results = run()
         return lambda: cuda_graph.overwrite(results, run()), results
 
+    def fuse(*arguments):
+        from interpreted import interpreted
+
+        return interpreted(tmp_path, *arguments)
+
     monkeypatch.setattr(cuda_graph, "capture", capture)
+    monkeypatch.setattr(cuda_graph, "fuse", fuse)
     for name in "device", "stream":
         monkeypatch.setattr(torch.cuda, name, contextlib.nullcontext)
     for name in "Stream", "current_stream":

@@ -99,6 +99,14 @@ def test_a_gpu_goes_unfused_before_it_is_passed_over(gpu, cause, frames, expecte
     assert_as_if_fresh(perceiver, frames, expected)
 
 
+@pytest.mark.parametrize("only_when_fused", [True, False])
+def test_a_slight_difference_costs_fusion_only_if_fusion_is_its_cause(gpu, only_when_fused):
+    vars(gpu).update(spoiling("confidence", lambda confidence: confidence - 0.01), only_when_fused=only_when_fused)
+    perceiver = Perceiver.load("tabletop")
+    assert (str(perceiver.device), perceiver._engine.fused) == ("cuda:0", not only_when_fused)
+    assert ("fusing changes its answers: confidence by 1.0%" in perceiver.device_note) == only_when_fused
+
+
 def test_fusion_is_not_tried_where_it_cannot_work_or_is_turned_off(gpu, monkeypatch):
     assert fusion.fusion_fault(devices.CPU) == ""
     gpu.triton_fault = NO_COMPILER

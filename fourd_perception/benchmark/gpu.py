@@ -47,11 +47,11 @@ def kernels_rows(options: Options) -> Iterator[Row]:
 
 
 def loading_rows(options: Options) -> Iterator[Row]:
-    """Each model's load, which compiles its kernels unless they are cached. They load side by side, to save time."""
-    models, device = options.models or shipped_names(), str(requested_device(options.device))
+    """Each model's load and its kernels in a step. They load side by side, as a first load compiles those."""
+    models = options.models or shipped_names()
     workers = min(len(models), len(os.sched_getaffinity(0)))
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        for model, loading in [(model, pool.submit(_first_load, model, device)) for model in models]:
+        for model, loading in [(model, pool.submit(_first_load, model, options)) for model in models]:
             yield from _checked({"model": model}, _loaded, loading)
 
 
@@ -59,12 +59,6 @@ def steps_rows(options: Options) -> Iterator[Row]:
     """Each model's check at load, and then its agreement and times on a small input and a large one."""
     for model in options.models or shipped_names():
         yield from _checked({"model": model}, _steps, model, options)
-
-
-def launches_rows(options: Options) -> Iterator[Row]:
-    """The kernels in each model's step. This has a process of its own, as the profiler slows all later launches."""
-    for model in options.models or shipped_names():
-        yield from _checked({"model": model}, _launches, model, options)
 
 
 def training_rows(options: Options) -> Iterator[Row]:
@@ -99,10 +93,14 @@ def _kernel(case: Case, device: torch.device) -> Iterator[Row]:
     }
 
 
-def _first_load(model: str, device: str) -> Row:
+def _first_load(model: str, options: Options) -> Row:
     start = time.perf_counter()
-    note = Perceiver.load(model, device).device_note
-    return {"s": time.perf_counter() - start, "note": note}
+    perceiver = Perceiver.load(model, str(requested_device(options.device)))
+    row: Row = {"load s": time.perf_counter() - start}
+    # Kernels are counted here, where no step is timed, as the profiler slows all later launches.
+    source = next(inputs_for(perceiver.description, options))
+    row |= {f"{name} kernels": _profiled(each, source) for name, each in _beside_unfused(perceiver, model).items()}
+    return row | {"note": perceiver.device_note}
 
 
 def _loaded(loading: Future[Row]) -> Iterator[Row]:
@@ -131,13 +129,6 @@ def _beside_unfused(perceiver: Perceiver, model: str) -> dict[str, Perceiver]:
         return {"unfused": perceiver}
     with patch.dict(os.environ, {SWITCH: "0"}):
         return {"fused": perceiver, "unfused": Perceiver.load(model, str(perceiver.device))}
-
-
-def _launches(model: str, options: Options) -> Iterator[Row]:
-    perceiver = Perceiver.load(model, str(requested_device(options.device)))
-    source = next(inputs_for(perceiver.description, options))
-    counts = {name: _profiled(each, source) for name, each in _beside_unfused(perceiver, model).items()}
-    yield _outcome("") | counts
 
 
 def _profiled(perceiver: Perceiver, source: Input) -> int | str:

@@ -40,7 +40,7 @@ PARTS = {
     "gpu": Part("gpu"),
     "soak": Part("live.soak", by_default=False),  # It takes a quarter of an hour.
 }
-GPU_TABLES = "kernels", "loading", "steps", "launches", "training"  # The part `gpu` has a `<table>_rows` for each.
+GPU_TABLES = "kernels", "loading", "steps", "training"  # The part `gpu` has a `<table>_rows` for each.
 
 
 def run(options: Options, only: list[str], out: Path | None) -> None:

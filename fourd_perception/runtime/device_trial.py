@@ -20,6 +20,7 @@ TIMED_PASSES = 2
 UNFUSED = "The GPU's kernels are not fused, which is slower"
 # Rounding can change which points are sampled, and so every answer a little. A broken device is far beyond these.
 TOLERANCES = {"labels": 0.1, "confidence": 0.05, "moving": 0.1, "velocity": 0.1, "action_scores": 0.25}
+CLOSE = 0.05  # the share of those within which two runs agree if they have sampled the same points
 
 
 class TimedRun(NamedTuple):
@@ -79,12 +80,21 @@ class Trial(Generic[AnyEngine]):
 
     def _best_on_gpu(self, reference: TimedRun, gpu: torch.device) -> tuple[AnyEngine, TimedRun, str]:
         """The fused engine if it is sound. Otherwise the unfused one, and why."""
-        if not (why_unfused := fusion_fault(gpu)):
+        fused, why_unfused = None, fusion_fault(gpu)
+        if not why_unfused:
             try:
-                return *self._checked(reference, gpu, fused=True), ""
+                fused = self._checked(reference, gpu, fused=True)
             except Exception as error:  # A compiler can fail in any way.
                 why_unfused = cause_of(error)
-        return *self._checked(reference, gpu, fused=False), why_unfused
+        # A compiler's mistake can be slight, so its answers must be close to the CPU's or to the unfused graph's.
+        if fused and not _beyond(differences(fused[1].results, reference.results), CLOSE):
+            return *fused, ""
+        unfused = self._checked(reference, gpu, fused=False)
+        if fused:
+            if not (apart := _beyond(differences(fused[1].results, unfused[1].results), CLOSE)):
+                return *fused, ""
+            why_unfused = f"fusing changes its answers: {apart}"
+        return *unfused, why_unfused
 
     def _checked(self, reference: TimedRun, gpu: torch.device, fused: bool) -> tuple[AnyEngine, TimedRun]:
         engine = self._make_engine(gpu, fused)
@@ -121,5 +131,9 @@ def differences(results: Sequence[Result], reference: Sequence[Result]) -> dict[
 
 def disagreement(found: dict[str, float]) -> str:
     """What is wrong with answers that have these differences from the CPU's; empty if nothing is."""
-    beyond = [f"{name} by {share:.0%}" for name, share in found.items() if share > TOLERANCES[name]]
-    return f"its answers differ from the CPU's: {', '.join(beyond)}" if beyond else ""
+    beyond = _beyond(found, 1)
+    return f"its answers differ from the CPU's: {beyond}" if beyond else ""
+
+
+def _beyond(found: dict[str, float], strictness: float) -> str:
+    return ", ".join(f"{name} by {share:.1%}" for name, share in found.items() if share > strictness * TOLERANCES[name])
