@@ -43,7 +43,7 @@ setup(
     # fourd_perception/system/extras.py names the same packages, to tell a user which extra a command lacks.
     extras_require={
         "train": ["accelerate>=1", "h5py>=3.11", "huggingface_hub", "motmetrics>=1.4", "tensorboard"],
-        "simulate": ["anny>=0.6.2", "mujoco>=3"],  # 600 MB, for training `people` from nothing
+        "simulate": ["anny>=0.6.2", "fast-simplification", "mujoco>=3", "trimesh"],  # 600 MB, so `make` leaves it out
         "label": ["av>=12"],
         "bench": ["kiss-icp", "pyarrow"],
     },

@@ -1,7 +1,7 @@
 # The second of `people`'s two networks: it names one tracked person's action, from their own points.
 # fourd train config/people_actions.yaml --data INDOOR --out runs/people --set tracker=runs/scene
 name: people
-data: {name: indoor, per_track: true, episodes: 1200, range_m: [0.1, 12.0]}
+data: {name: indoor, per_track: true, episodes: 1200, rooms: 3, range_m: [0.1, 12.0]}
 network:
   levelling: none
   candidates: 512

@@ -1,7 +1,7 @@
 # The first of `people`'s two networks: it finds people, their body parts, boxes and postures.
-# fourd train config/people_scene.yaml --data INDOOR --out runs/scene
+# fourd train config/people_scene.yaml --data INDOOR --out runs/scene --set data.backgrounds=SEVEN_SCENES
 name: people
-data: {name: indoor, episodes: 3000, range_m: [0.2, 9.0]}
+data: {name: indoor, episodes: 3000, rooms: 1, range_m: [0.2, 9.0]}
 tasks: [semantic_segmentation]
 network:
   backbone: scan

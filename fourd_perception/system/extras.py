@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlparse
 # The modules of each extra in setup.py.
 EXTRAS = {
     "train": ("accelerate", "h5py", "huggingface_hub", "motmetrics", "tensorboard"),
-    "simulate": ("anny", "mujoco"),
+    "simulate": ("anny", "fast_simplification", "mujoco", "trimesh"),
     "label": ("av",),
     "bench": ("kiss_icp", "pyarrow"),
 }

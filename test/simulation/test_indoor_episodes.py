@@ -38,7 +38,7 @@ def test_a_seed_fixes_the_episode_in_any_process():
 def test_the_scene_is_the_same_at_every_resolution():
     small, large = (next(episode(5, 1, Settings(size=size, people=2)).frames()) for size in ((80, 60), (640, 480)))
     assert (large.points.shape, large.points.dtype, large.height) == ((640 * 480, 3), np.float32, 480)
-    np.testing.assert_allclose([p.position for p in small.people], [p.position for p in large.people], atol=1e-5)
+    np.testing.assert_allclose([p.position for p in small.tracks], [p.position for p in large.tracks], atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -47,8 +47,8 @@ def test_labels_ids_and_counts_agree_under_noise(seed):
     assert (np.diff([frame.stamp_ns for frame in frames]) > 0).all()
     for frame in frames:
         assert not frame.labels[np.isnan(frame.points[:, 2])].any()
-        np.testing.assert_array_equal(frame.person_ids > 0, frame.labels > POINT_CLASSES.index("background"))
-        assert [person.pixels for person in frame.people] == [(frame.person_ids == i).sum() for i in (1, 2, 3)]
+        np.testing.assert_array_equal(frame.track_ids > 0, frame.labels > POINT_CLASSES.index("background"))
+        assert [person.points for person in frame.tracks] == [(frame.track_ids == i).sum() for i in (1, 2, 3)]
 
 
 def test_the_pose_and_up_put_the_floor_at_zero_while_the_camera_moves(driven):
@@ -61,27 +61,27 @@ def test_the_pose_and_up_put_the_floor_at_zero_while_the_camera_moves(driven):
 
 def test_each_box_holds_its_persons_points(scripted, driven):
     for frame in scripted[::5] + driven[::5]:
-        for person in frame.people:
+        for person in frame.tracks:
             axes = np.array([person.heading, np.cross(frame.up, person.heading), frame.up])
-            offsets = (frame.points[frame.person_ids == person.id] - person.position) @ axes.T
+            offsets = (frame.points[frame.track_ids == person.id] - person.position) @ axes.T
             assert (np.abs(offsets) <= person.size / 2 + 1e-3).all()
             assert person.size.max() < 2.6
 
 
 def test_true_velocities_lead_back_to_the_previous_frame(scripted):
     index = 1 + np.argmax(
-        [np.linalg.norm(frame.velocity[frame.person_ids == 4], axis=1).sum() for frame in scripted[1:]]
+        [np.linalg.norm(frame.velocity[frame.track_ids == 4], axis=1).sum() for frame in scripted[1:]]
     )
     before, now = scripted[index - 1], scripted[index]
-    walker, earlier = now.person_ids == 4, KDTree(before.points[before.person_ids == 4])
+    walker, earlier = now.track_ids == 4, KDTree(before.points[before.track_ids == 4])
     traced = now.points[walker] - now.velocity[walker] / IDEAL.rate_hz
     assert earlier.query(traced)[0].mean() < 0.7 * earlier.query(now.points[walker])[0].mean()
     torso = now.velocity[walker & (now.labels == POINT_CLASSES.index("torso"))].mean(0)
-    assert np.linalg.norm(torso - now.people[3].velocity) < 0.4 < np.linalg.norm(torso)
+    assert np.linalg.norm(torso - now.tracks[3].velocity) < 0.4 < np.linalg.norm(torso)
 
 
 def test_a_scripted_cast_plays_its_parts_in_view(scripted):
-    people = list(zip(*(frame.people for frame in scripted), strict=True))
+    people = list(zip(*(frame.tracks for frame in scripted), strict=True))
     for role, history in zip(CAST, people, strict=True):
         acting = [person for person in history if person.action == role.actions[0]]
         assert np.median([person.visible_share for person in acting]) > 0.5
@@ -105,7 +105,7 @@ def test_a_crowd_never_jumps_or_walks_through_things_or_one_another(seed):
 
 def test_an_empty_room_has_nobody_and_no_action():
     for frame in episode(0, 1, Settings(people=0)).frames():
-        assert (frame.people, frame.action, frame.person_ids.any()) == ([], "idle", False)
+        assert (frame.tracks, frame.action, frame.track_ids.any()) == ([], "idle", False)
 
 
 @pytest.mark.parametrize("crop", ["mask", "box"])
@@ -113,9 +113,9 @@ def test_a_crop_keeps_the_person_and_no_floor(crop):
     settings = replace(IDEAL, cast=(Role(),), camera="fixed")
     whole, cropped = (next(episode(0, 1, replace(settings, crop=choice)).frames()) for choice in (None, crop))
     kept = np.isfinite(cropped.points[:, 2])
-    assert kept[whole.person_ids == 1].all()
-    assert (in_world(cropped, cropped.points[kept & (whole.person_ids == 0)])[:, 2] > 0.1).all()
-    assert 0 < kept.sum() < 2 * whole.people[0].pixels
+    assert kept[whole.track_ids == 1].all()
+    assert (in_world(cropped, cropped.points[kept & (whole.track_ids == 0)])[:, 2] > 0.1).all()
+    assert 0 < kept.sum() < 2 * whole.tracks[0].points
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ def test_footage_is_levelled_on_its_floor_and_people_stand_in_it():
     footage = Footage("hall", empty)
     assert footage.poses[0, 2, 3] == pytest.approx(empty[0].pose[2, 3], abs=0.02)
     frame = next(in_real_room(footage, 0, 1, replace(IDEAL, cast=(Role(),))).frames())
-    assert frame.people[0].visible_share > 0.8
-    assert heights(frame, frame.person_ids == 1).min() == pytest.approx(0, abs=0.3)
+    assert frame.tracks[0].visible_share > 0.8
+    assert heights(frame, frame.track_ids == 1).min() == pytest.approx(0, abs=0.3)
     assert (frame.labels == 1).mean() > 0.5
 
 
@@ -29,7 +29,7 @@ def test_people_are_seen_in_the_real_kitchen(real):
     footage = Footage("kitchen", seven_scenes.read(real("seven_scenes"), slice(0, seven_scenes.TRAINING_FRAMES, 7)))
     assert 1.2 < footage.poses[0, 2, 3] < 1.6
     frames = list(in_real_room(footage, 1, 3, Settings(people=1)).frames())
-    assert max(frame.people[0].pixels for frame in frames) > 200
+    assert max(frame.tracks[0].points for frame in frames) > 200
 
 
 def test_footage_without_points_or_poses_is_refused():
@@ -45,12 +45,12 @@ def test_a_recorded_figure_stands_on_the_floor_with_its_own_labels_and_actions()
     labels = np.where(rows < -55, 2, 3).astype(np.uint8)
     clip = [Frame(board, index * 10**8, action="wave", labels=labels, onset=index == 0) for index in range(3)]
     frames = list(with_real_person(Recording("board", lambda: iter(clip)), 280, 0, replace(IDEAL, people=1)).frames())
-    assert [(f.stamp_ns, f.people[1].action, f.people[1].onset) for f in frames] == [
+    assert [(f.stamp_ns, f.tracks[1].action, f.tracks[1].onset) for f in frames] == [
         (frame.stamp_ns, frame.action, frame.onset) for frame in clip
     ]
-    frame, figure = frames[0], frames[0].people[1]
+    frame, figure = frames[0], frames[0].tracks[1]
     assert figure.size[2] == pytest.approx(1.6, rel=0.11)
     assert figure.position @ frame.up + frame.pose[2, 3] == pytest.approx(figure.size[2] / 2, abs=0.03)
-    head, torso = (heights(frame, (frame.person_ids == 2) & (frame.labels == label)) for label in (2, 3))
+    head, torso = (heights(frame, (frame.track_ids == 2) & (frame.labels == label)) for label in (2, 3))
     assert head.mean() > torso.max() - 0.05
-    assert np.isnan(frame.velocity[frame.person_ids == 2]).all()
+    assert np.isnan(frame.velocity[frame.track_ids == 2]).all()

@@ -5,13 +5,12 @@ from .real_rooms import Footage, in_real_room
 from .recording import episode
 from .scene import Scene, build_scene
 from .settings import Role, Settings
-from .truth import POINT_CLASSES, IndoorFrame, PersonTruth
+from .truth import POINT_CLASSES, IndoorFrame
 
 __all__ = [
     "POINT_CLASSES",
     "Footage",
     "IndoorFrame",
-    "PersonTruth",
     "Role",
     "Scene",
     "Settings",

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from ...types import TrueTrack
 from ..humans import ACTIONS, MATERIALS, POSTURES, RATE, UNKNOWN, Body, Motion
 from ..humans.skeleton import NECK, PELVIS
 from ..renderer import placed
 from .mesh import BACKGROUND, Material, Mesh, heading_of, random_finish, transform
-from .truth import PersonTruth
 
 INSTANT_S = 0.01  # over which velocities are measured
 
@@ -57,7 +57,7 @@ class Figure(Actor, ABC):
     @abstractmethod
     def truth(
         self, time: float, since: float, vertices: np.ndarray, to_sensor: np.ndarray, pixels: int, share: float
-    ) -> PersonTruth:
+    ) -> TrueTrack:
         """`vertices` are the body's at that time, and `since` is the time of the frame before."""
 
 
@@ -90,19 +90,19 @@ class Person(Figure):
 
     def truth(
         self, time: float, since: float, vertices: np.ndarray, to_sensor: np.ndarray, pixels: int, share: float
-    ) -> PersonTruth:
+    ) -> TrueTrack:
         frame, earlier = (min(round(moment * RATE), len(self.motion) - 1) for moment in (time, since))
         joints, posture = at_time(self.joints, time), POSTURES[self.motion.postures[frame]]
         heading = heading_of(joints[PELVIS] - joints[NECK]) if posture == "lying" else self.headings[frame]
         action = self.motion.actions[frame]
-        return PersonTruth(
+        return TrueTrack(
             self.id,
+            "person",
             *upright_box(vertices, float(heading), to_sensor),
             velocity=to_sensor[:3, :3] @ at_time(self.velocities, time),
             posture=posture,
             action=None if action == UNKNOWN else ACTIONS[action],
             onset=bool(self.motion.onsets[max(earlier + 1, 0) : frame + 1].any()),
-            pixels=pixels,
+            points=pixels,
             visible_share=share,
-            joints=transform(to_sensor, joints),
         )

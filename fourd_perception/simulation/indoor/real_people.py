@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...types import Frame, Recording
+from ...types import Frame, Recording, TrueTrack
 from ..humans import RATE
 from ..renderer import placed
 from .actors import Figure, upright_box
@@ -18,7 +18,7 @@ from .scene import build_scene
 from .settings import Settings
 from .shapes import grid_faces
 from .traffic import Course
-from .truth import POINT_CLASSES, IndoorFrame, PersonTruth
+from .truth import POINT_CLASSES, IndoorFrame
 
 UPRIGHT = np.array([[0, 0, -1, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])  # optical axes -> facing +x, z up
 LONGEST_EDGE = 0.12  # metres of depth across a face; more is a gap between limbs
@@ -49,10 +49,12 @@ class RealFigure(Figure):
 
     def truth(
         self, time: float, since: float, vertices: np.ndarray, to_sensor: np.ndarray, pixels: int, share: float
-    ) -> PersonTruth:
+    ) -> TrueTrack:
         """The box holds only the side of them that was recorded. They keep their place, so their velocity is zero."""
         box, posture = upright_box(vertices, self.heading, to_sensor), "standing" if self.is_standing else None
-        return PersonTruth(self.id, *box, np.zeros(3), posture, self.frame.action, self.frame.onset, pixels, share)
+        return TrueTrack(
+            self.id, "person", *box, np.zeros(3), pixels, share, posture, self.frame.action, self.frame.onset
+        )
 
 
 def with_real_person(clip: Recording, focal: float, seed: int, settings: Settings | None = None) -> Recording:
@@ -64,7 +66,7 @@ def with_real_person(clip: Recording, focal: float, seed: int, settings: Setting
     settings = settings or Settings()
     if settings.crop and (settings.people or settings.cast):
         raise ValueError("a crop is of one person, so there can be no simulated ones beside the real one")
-    if settings.people is None and settings.cast is None:
+    if settings.people is None and settings.cast is None and not settings.crop:
         settings = replace(settings, people=int(np.random.default_rng([seed, 17]).choice([0, 0, 1, 1, 2, 3])))
     frames = functools.partial(_frames, clip, focal, seed, settings)
     return Recording(f"{clip.name}_indoor_{seed}", frames, POINT_CLASSES, clip.group, synthetic=True)

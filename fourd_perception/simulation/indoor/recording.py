@@ -69,7 +69,7 @@ class Compositor:
         meshes = [room, *(actor.mesh for actor in (*things, *people))]
         self.faces = merge(meshes)
         ids = [0] * (1 + len(things)) + [person.id for person in people]
-        self.person_ids = np.repeat(np.array(ids, np.uint8), [len(mesh.faces) for mesh in meshes])
+        self.track_ids = np.repeat(np.array(ids, np.uint8), [len(mesh.faces) for mesh in meshes])
 
     def capture(self, image: ZBuffer, sensor: DepthSensor | None, time: float) -> IndoorFrame:
         """The room's faces must be the only ones drawn so far."""
@@ -81,7 +81,7 @@ class Compositor:
 
         face, valid = image.face.take(source), np.isfinite(depth)
         on_surface = valid & ~stray
-        person_ids = self.person_ids.take(face) * on_surface
+        track_ids = self.track_ids.take(face) * on_surface
         velocity = image.velocity.take(source, 0)
         velocity[np.flatnonzero(~on_surface)] = 0
         frame = IndoorFrame(
@@ -93,13 +93,13 @@ class Compositor:
             intrinsics=image.camera.intrinsics,
             up=image.pose[2, :3].copy(),
             height=image.camera.height,
-            person_ids=person_ids,
+            track_ids=track_ids,
         )
-        counts = np.bincount(person_ids[person_ids > 0], minlength=len(self.people) + 1)
+        counts = np.bincount(track_ids[track_ids > 0], minlength=len(self.people) + 1)
         for person, (vertices, whole) in zip(self.people, bodies, strict=True):
             pixels = int(counts[person.id])
             share = min(1.0, pixels / max(whole, 1))
-            frame.people.append(person.truth(time, self.last_time, vertices, image.from_world, pixels, share))
+            frame.tracks.append(person.truth(time, self.last_time, vertices, image.from_world, pixels, share))
         self.last_time = time
         return with_scene_action(frame)
 
@@ -121,7 +121,7 @@ class Compositor:
 
 
 def with_scene_action(frame: IndoorFrame) -> IndoorFrame:
-    acting = [person for person in frame.people if person.pixels and person.action != IDLE]
+    acting = [person for person in frame.tracks if person.points and person.action != IDLE]
     nearest = min(acting, key=lambda person: float(np.linalg.norm(person.position)), default=None)
     frame.action, frame.onset = (nearest.action, nearest.onset) if nearest else (IDLE, False)
     return frame
@@ -129,7 +129,7 @@ def with_scene_action(frame: IndoorFrame) -> IndoorFrame:
 
 def cropped(frame: IndoorFrame, crop: Crop) -> IndoorFrame:
     """Blank all but the one person's points, or all but what is above the floor in a box around them."""
-    (person,), kept = frame.people, frame.person_ids > 0
+    (person,), kept = frame.tracks, frame.track_ids > 0
     if frame.pose is None or frame.up is None or frame.labels is None or frame.velocity is None:
         raise ValueError("only a frame with all its truth can be cropped")
     if crop == "box":
