@@ -51,6 +51,8 @@ class Request(NamedTuple):
 def finetune(request: Request, out: Path, deadline: float, device: str = "auto", cache: Path | None = None) -> None:
     """Write a model to `out`, or train the one there further. `deadline` is on the monotonic clock."""
     base = load_model(request.base)[0]
+    if base.tracks:
+        raise ValueError(f"{request.base} is a model that tracks, and those cannot be fine-tuned on bags")
     dataset, truth, pictured = bags.open_bags(request.sources, request.labels, request.base, base, request.axes)
     recipe = _recipe(out.resolve().name, request, base, dataset, pictured, device).overridden([*request.overrides])
     held_out, cache = _hold_out(dataset.recordings, truth), cache or out / "cache"
