@@ -117,7 +117,7 @@ class Perceiver:
     def _answer(self, cloud: Accepted) -> Result:
         begins = self._front_end.stream is None
         # Level the cloud, drop the robot's body, deskew, track the sensor, and draw candidates for the sample.
-        seen = self._front_end.observe(cloud, self._engine.new_sampler)
+        seen = self._front_end.observe(cloud, self._engine.new_sampler, self._engine.begin_sampling)
         # Sample, search for neighbours, run the network with its scene memory, and find each point's nearest sample.
         output = self._run_engine(seen, len(cloud.frame.points), begins)
         per_sample, onset_and_actions = _per_sample(output, seen), output.answers.onset_and_actions.numpy()

@@ -124,8 +124,13 @@ class FrontEnd:
             frame, new_stream, mount, valid, times, lone, mismatch or (ASKEW if mount.askew else ""), warning
         )
 
-    def observe(self, cloud: Accepted, new_sampler: NewSampler = sampler_for) -> Observation:
-        """Take an accepted frame into the stream."""
+    def observe(
+        self,
+        cloud: Accepted,
+        new_sampler: NewSampler = sampler_for,
+        on_drawn: Callable[[Candidates], None] | None = None,
+    ) -> Observation:
+        """Take an accepted frame into the stream. `on_drawn` gets the candidates before odometry, if they are final."""
         frame, mount = cloud.frame, cloud.mount
         stream = self._begin_stream(cloud, new_sampler) if cloud.new_stream or not self.stream else self.stream
         time, model_to_body = stream.seconds(frame.stamp_ns), mount.body_to_model.T
@@ -140,6 +145,8 @@ class FrontEnd:
         valid = self._cleaned(cloud, odometry)
         candidates = self._sampler.draw(valid.points)
         if given is None:
+            if on_drawn and not cloud.lone and not self._sampler.refines:
+                on_drawn(candidates)
             odometry = (
                 odometry.hold(time) if cloud.lone else self._track(odometry, time, valid.points, candidates, mount)
             )

@@ -72,6 +72,8 @@ def cell_means(values: Tensor, cell: Tensor, cells: int) -> Tensor:
 
 def cell_sums(values: Tensor, cell: Tensor, cells: int) -> Tensor:
     """As `cell_means`, but the sums."""
+    if on_host(values) and values.dtype == torch.float32 and not values.requires_grad:
+        return call_on_host(cpu.cell_sums, values, cell, cells)
     sums = values.new_zeros(values.shape[0], cells, values.shape[2])
     return sums.scatter_add_(1, cell[..., None].expand_as(values), values)
 

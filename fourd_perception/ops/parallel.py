@@ -55,10 +55,16 @@ class SharedJobs:
             job()
 
 
-def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-    """Both results. The worker thread, if there is one, works out the first meanwhile."""
+def started(job: Callable[[], First]) -> Callable[[], First]:
+    """Give the job to the worker thread, if there is one. Call what is returned, once, for the job's result."""
     worker = None if torch.compiler.is_compiling() else _worker.get()
     if worker is None:
-        return first(), second()
-    started, other = worker.submit(first), second()
-    return first() if started.cancel() else started.result(), other
+        return job
+    future = worker.submit(job)
+    return lambda: job() if future.cancel() else future.result()
+
+
+def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Both results. The worker thread, if there is one, works out the first meanwhile."""
+    result, other = started(first), second()
+    return result(), other

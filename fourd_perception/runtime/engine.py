@@ -13,8 +13,9 @@ from ..config import NetworkSettings
 from ..devices import CPU, cause_of
 from ..frontend.front_end import Observation
 from ..frontend.neighbourhoods import NetworkInput
-from ..frontend.samplers import Sampler, sampler_for
+from ..frontend.samplers import Candidates, Sample, Sampler, sampler_for
 from ..model.network import Network, NetworkState
+from ..ops.parallel import started
 from .named_tensors import GraphNetwork
 from .step import Answers, LiveNetwork, State, StepInput, finish, read_candidates
 from .upsampling import HostUpsampling
@@ -38,6 +39,9 @@ class Engine(ABC):
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self.device, self.sampler = network, device, sampler_for(network.settings)
+
+    def begin_sampling(self, candidates: Candidates) -> None:  # noqa: B027
+        """The next frame's candidates are known, and odometry is about to run. An engine may use that time."""
 
     @abstractmethod
     def run(self, seen: Observation, count: int) -> StepOutput:
@@ -64,11 +68,17 @@ class CpuEngine(Engine):
     def __init__(self, network: Network) -> None:
         super().__init__(network.to(CPU), CPU)
         self.run_network = quickest_on_cpu(self.network)
+        self._early: tuple[Candidates, Callable[[], Sample]] | None = None
         self.reset()
+
+    def begin_sampling(self, candidates: Candidates) -> None:
+        self._early = candidates, started(lambda: self.sampler.sample(torch.from_numpy(candidates.points[None])))
 
     @torch.inference_mode()
     def run(self, seen: Observation, count: int) -> StepOutput:
-        sample, inputs, state = read_candidates(self.network, self.sampler, step_input(seen), self.state)
+        early, self._early = self._early, None
+        sample = early[1]() if early and early[0] is seen.candidates else None
+        sample, inputs, state = read_candidates(self.network, self.sampler, step_input(seen), self.state, sample)
         upsampling = HostUpsampling(seen.valid, count, sample)
         answers, network_state = self.run_network(inputs, state.network)
         answers, self.state = finish(self.network, answers, inputs.window), State(state.geometry, network_state)

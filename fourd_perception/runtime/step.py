@@ -136,10 +136,10 @@ def predict(network: Network, frames: Frames, state: State, labelled: slice | No
 
 
 def read_candidates(
-    network: Network, sampler: Sampler, given: StepInput, state: State
+    network: Network, sampler: Sampler, given: StepInput, state: State, sample: Sample | None = None
 ) -> tuple[Sample, NetworkInput, State]:
-    """Sample one frame's candidates, and make the network's input of the sample."""
-    sample = sampler.sample(given.candidates)
+    """Sample one frame's candidates, and make the network's input of the sample, which may be at hand already."""
+    sample = sample or sampler.sample(given.candidates)
     frames = Frames(sample.surface[None], given.pose, given.time, given.chain)
     return sample, *_find_inputs(network, frames, state, sample.neighbours)
 

@@ -46,6 +46,7 @@ class Sampler(ABC):
 
     odometry: ClassVar[OdometrySettings]
     body_reach: ClassVar[float]  # metres within which the robot's own body is looked for
+    refines: ClassVar = False  # whether `refine` changes the candidates
     centres_on_mode: ClassVar = False  # whether the network's origin is the sample's densest place, and not its mean
 
     def __init__(self, settings: NetworkSettings) -> None:

@@ -20,7 +20,7 @@ class RoomSampler(SurfaceSampler):
         prefers_rest=True,
     )
     body_reach = 1.2
-    centres_on_mode = True
+    refines = centres_on_mode = True
 
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__(settings)

@@ -28,7 +28,7 @@ def sample_voxels(
     cells = _ground_cells(scan, settings.ground_cell_m)
     ground = find_ground(scan, cells)
     levels = _voxel_levels(scan, ground, settings.finest_m, settings.levels, settings.ground_levels)
-    rows = np.resize(_ranked(scan, cells, ground, levels, settings.levels, settings.small_object)[:count], count)
+    rows = np.resize(_ranked(scan, cells, ground, levels, settings.levels, settings.small_object, count), count)
     for shell in (rows[count // 16 : count // 4], rows[count // 4 :]):  # Neighbours in memory too, for the CPU's cache.
         shell[:] = shell[morton_order(scan.take(shell, 0))]
     return rows if pool is None else pool[rows], ground[rows]
@@ -90,14 +90,21 @@ def _voxel_levels(points: np.ndarray, ground: np.ndarray, finest: float, depth: 
 
 @fast
 def _ranked(
-    points: np.ndarray, cells: np.ndarray, ground: np.ndarray, levels: np.ndarray, depth: int, small_object: float
+    points: np.ndarray,
+    cells: np.ndarray,
+    ground: np.ndarray,
+    levels: np.ndarray,
+    depth: int,
+    small_object: float,
+    count: int,
 ) -> np.ndarray:
-    """A counting sort of all rows. First come those of large voxels, near the sensor, and on small objects."""
+    """The best rows, by counting sort: those of large voxels, near the sensor, and on small objects."""
     filled = np.zeros(GROUND_CELLS**2, np.int32)
     for i, cell in enumerate(cells):
         if levels[i] >= 3 and not ground[i]:
-            for row in range(cell - GROUND_CELLS, cell + 2 * GROUND_CELLS, GROUND_CELLS):
-                filled[row - 1 : row + 2] += 1
+            for row in (-GROUND_CELLS, 0, GROUND_CELLS):
+                for column in (-1, 0, 1):
+                    filled[cell + row + column] += 1
     bonus = np.full(GROUND_CELLS**2, 1e6, np.float32)
     ranks, starts = np.empty(len(points), np.int32), np.zeros((depth + 8) * RANKS_IN_A_LEVEL + 1, np.int64)
     for i, cell in enumerate(cells):
@@ -109,8 +116,9 @@ def _ranked(
         dither = (i * 0x9E3779B1 & 0xFFFFFFFF) * RANKS_IN_A_LEVEL >> 32  # A level is cut short evenly over the scan.
         ranks[i] = np.int32((depth + 2 - worth) * RANKS_IN_A_LEVEL) + dither
         starts[ranks[i] + 1] += 1
-    starts, rows = np.cumsum(starts), np.empty(len(points), np.int64)
+    starts, rows = np.cumsum(starts), np.empty(min(count, len(points)), np.int64)
     for i, rank in enumerate(ranks):
-        rows[starts[rank]] = i
-        starts[rank] += 1
+        if starts[rank] < len(rows):
+            rows[starts[rank]] = i
+            starts[rank] += 1
     return rows

@@ -36,16 +36,12 @@ def nearest(queries: np.ndarray, points: np.ndarray, count: int, patches: np.nda
     return found
 
 
-def gather_max(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    return _gather_max(values, neighbours, False)[0]
-
-
 class GatherMax(torch.autograd.Function):
     """`gather_max`, with its gradient."""
 
     @staticmethod
     def forward(context: Any, values: Tensor, neighbours: Tensor) -> Tensor:
-        peaks, context.sources = call_on_host(_gather_max, values.detach(), neighbours, True)
+        peaks, context.sources = call_on_host(_gather_argmax, values.detach(), neighbours)
         context.size = values.shape[1]
         return peaks
 
@@ -175,10 +171,39 @@ def _root(parent: np.ndarray, node: int) -> int:
 
 
 @fast
-def _gather_max(values: np.ndarray, neighbours: np.ndarray, traced: bool) -> tuple[np.ndarray, np.ndarray]:
+def gather_max(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     (batch, total, count), width = neighbours.shape, values.shape[2]
     peaks = np.empty((batch, total, width), np.float32)
-    sources = np.empty((batch, total if traced else 0, width), np.int32)
+    for b in range(batch):
+        for q in range(total):
+            for c in range(width):
+                peaks[b, q, c] = values[b, np.uint64(neighbours[b, q, 0]), c]
+            for k in range(1, count, 3):  # Three at a time, to store less often. The last may be read again.
+                first, second = np.uint64(neighbours[b, q, k]), np.uint64(neighbours[b, q, min(k + 1, count - 1)])
+                third = np.uint64(neighbours[b, q, min(k + 2, count - 1)])
+                for c in range(width):
+                    larger = max(values[b, second, c], values[b, third, c])
+                    peaks[b, q, c] = max(max(peaks[b, q, c], values[b, first, c]), larger)
+    return peaks
+
+
+@fast
+def cell_sums(values: np.ndarray, cell: np.ndarray, cells: int) -> np.ndarray:
+    sums = np.zeros((len(values), cells, values.shape[2]), np.float32)
+    for b in range(len(values)):
+        for i in range(values.shape[1]):
+            row = np.uint64(cell[b, i])
+            for c in range(values.shape[2]):
+                sums[b, row, c] += values[b, i, c]
+    return sums
+
+
+@fast
+def _gather_argmax(values: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The maxima, and the row that each came from."""
+    (batch, total, count), width = neighbours.shape, values.shape[2]
+    peaks = np.empty((batch, total, width), np.float32)
+    sources = np.empty((batch, total, width), np.int32)
     peak, source = np.empty(width, np.float32), np.zeros(width, np.int32)
     for b in range(batch):
         for q in range(total):
@@ -192,7 +217,6 @@ def _gather_max(values: np.ndarray, neighbours: np.ndarray, traced: bool) -> tup
                     peak[c] = max(peak[c], value)
             for c in range(width):
                 peaks[b, q, c] = peak[c]
-            for c in range(width if traced else 0):
                 sources[b, q, c] = source[c]
     return peaks, sources
 
